@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from reach_manifest.agent import Agent, ScriptedModel
     from reach_manifest.catalog import Catalog
-    from reach_manifest.diagnostics import Diagnostic, ManifestError
-    from reach_manifest.limits import Limits
-    from reach_manifest.manifest.signatures import Context
-    from reach_manifest.result import Call, Failure, Repair, Result
-    from reach_manifest.tool import Param, Tool
+    from reach_manifest.core.config import Limits
+    from reach_manifest.core.diagnostics import Diagnostic, ManifestError
+    from reach_manifest.core.result import Call, Failure, Repair, Result
+    from reach_manifest.core.tool import Param, Tool
+    from reach_manifest.manifest.functions import Context
     from reach_manifest.toolbox import Toolbox
 
 __all__ = [
@@ -33,18 +33,18 @@ __all__ = [
 # Each name is imported on first use, so that `reach-manifest --help` loads none of them.
 _HOMES = {
     "Agent": "agent",
-    "Call": "result",
+    "Call": "core.result",
     "Catalog": "catalog",
-    "Context": "manifest.signatures",
-    "Diagnostic": "diagnostics",
-    "Failure": "result",
-    "Limits": "limits",
-    "ManifestError": "diagnostics",
-    "Param": "tool",
-    "Repair": "result",
-    "Result": "result",
+    "Context": "manifest.functions",
+    "Diagnostic": "core.diagnostics",
+    "Failure": "core.result",
+    "Limits": "core.config",
+    "ManifestError": "core.diagnostics",
+    "Param": "core.tool",
+    "Repair": "core.result",
+    "Result": "core.result",
     "ScriptedModel": "agent",
-    "Tool": "tool",
+    "Tool": "core.tool",
     "Toolbox": "toolbox",
 }
 

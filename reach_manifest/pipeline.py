@@ -7,14 +7,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
-from reach_manifest import execute, expressions, guard, render, repair, tracing
-from reach_manifest.audit import AuditLog, Sink, Trail
-from reach_manifest.drivers import BLOCKING, Driver, block
-from reach_manifest.excerpts import clip
-from reach_manifest.result import Answer, Call, Failure, Repair, Result
-from reach_manifest.secrets import Secrets, is_secret_name, password_fields, values_under
-from reach_manifest.settings import Settings
-from reach_manifest.tool import Http, Tool
+from reach_manifest import actions, expressions, render, repair
+from reach_manifest.core.config import Settings
+from reach_manifest.core.drivers import BLOCKING, Driver, block
+from reach_manifest.core.result import Answer, Call, Failure, Repair, Result
+from reach_manifest.core.secrets import Secrets, is_secret_name, password_fields, values_under
+from reach_manifest.core.text import clip
+from reach_manifest.core.tool import Http, Tool
+from reach_manifest.runtime import tracing
+from reach_manifest.runtime.approval import check_approval
+from reach_manifest.runtime.audit import AuditLog, Sink
+from reach_manifest.runtime.context import Invocation, Resources, Trail
+from reach_manifest.runtime.rates import Rates
 
 _MOST_NOTE_CHARS = 1_000
 _MOST_ERROR_BODY_CHARS = 1_500
@@ -24,13 +28,13 @@ _MOST_ERROR_BODY_CHARS = 1_500
 class Services:
     """What the stages keep between calls."""
 
-    resources: execute.Resources
-    rates: guard.Rates
+    resources: Resources
+    rates: Rates
     audit: AuditLog
 
     @classmethod
     def start(cls, audit: Sink, transport: Any, store: str | None) -> Self:
-        return cls(execute.Resources(transport), guard.Rates(store), AuditLog(audit))
+        return cls(Resources(transport), Rates(store), AuditLog(audit))
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -62,13 +66,13 @@ class Pipeline:
         settings = self.settings
         tool, arguments = self._checked(trail)
         if tool.needs_approval and not trail.parent:
-            await guard.check_approval(_for_approval(trail), settings.approve, driver)
+            await check_approval(_for_approval(trail), settings.approve, driver)
         if tool.rate_limits:
             await self.services.rates.spend(tool, settings.caller, driver)
         if tool.effect != "read":
             self.services.audit.announce(trail)
         invocation = self._invocation(trail, tool, arguments, driver)
-        return _succeeded(trail, invocation, await execute.run(invocation))
+        return _succeeded(trail, invocation, await actions.run(invocation))
 
     async def record(self, call: Call, result: Result, driver: Driver) -> None:
         await self.services.audit.finish(Trail(call, self.settings), result.outcome, result, driver)
@@ -83,7 +87,7 @@ class Pipeline:
         return replace(valid, arguments=arguments)
 
     def preview(self, call: Call) -> Result:
-        from reach_manifest.execute import http
+        from reach_manifest import http
 
         trail = Trail(call, self.settings)
         try:
@@ -122,11 +126,11 @@ class Pipeline:
 
     def _invocation(
         self, trail: Trail, tool: Tool, arguments: dict[str, Any], driver: Driver
-    ) -> execute.Invocation:
+    ) -> Invocation:
         trail.deadline = time.monotonic() + (tool.timeout or self.settings.limits.call_seconds)
         if trail.parent:
             trail.deadline = min(trail.deadline, trail.parent.deadline)
-        return execute.Invocation(
+        return Invocation(
             tool=tool,
             arguments=tool.defaults | arguments,
             settings=self.settings,
@@ -138,7 +142,7 @@ class Pipeline:
         )
 
 
-def _succeeded(trail: Trail, invocation: execute.Invocation, answer: Answer) -> Result:
+def _succeeded(trail: Trail, invocation: Invocation, answer: Answer) -> Result:
     notes, secrets = _readings(trail), trail.secrets
     show = partial(
         render.render,

@@ -1,30 +1,129 @@
 """The library's front door: load tools, and call them."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import groupby
 from pathlib import Path
 from threading import Lock
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
-from reach_manifest import manifest
-from reach_manifest.clock import is_timezone, utc_now
-from reach_manifest.diagnostics import Diagnostic, raise_errors
-from reach_manifest.limits import DEFAULT_LIMITS, Limits
-from reach_manifest.result import Call, Result
-from reach_manifest.settings import Approve, Settings
-from reach_manifest.stores import redis_client
-from reach_manifest.tool import Tool
-from reach_manifest.toolset import Toolset
+from reach_manifest import manifest, providers
+from reach_manifest.core.config import (
+    DEFAULT_LIMITS,
+    Approve,
+    Limits,
+    Settings,
+    is_timezone,
+    utc_now,
+)
+from reach_manifest.core.diagnostics import Diagnostic, raise_errors
+from reach_manifest.core.result import Call, Result
+from reach_manifest.core.store import redis_client
+from reach_manifest.core.tool import Tool
 
 if TYPE_CHECKING:
-    from reach_manifest.audit import Sink
-    from reach_manifest.drivers import Driver
+    from reach_manifest.core.drivers import Driver
     from reach_manifest.pipeline import Pipeline, Services
+    from reach_manifest.runtime.audit import Sink
     from reach_manifest.search import ToolSearch
+
+
+READS_AT_ONCE = 5
+
+
+class Toolset(ABC):
+    settings: Settings
+
+    @property
+    @abstractmethod
+    def tools(self) -> Mapping[str, Tool]:
+        """The tools that a model is offered, by name."""
+
+    @abstractmethod
+    async def perform(self, call: Call, driver: "Driver") -> Result:
+        """The one coroutine behind `call`, `acall` and both forms of `dispatch`."""
+
+    @abstractmethod
+    def bind(self, *, approve: Approve) -> Self:
+        """A view with other settings."""
+
+    @abstractmethod
+    def report(self, diagnostics: Iterable[Diagnostic]) -> None:
+        """Keep what compiling had to say."""
+
+    def schemas(self, dialect: str = "openai") -> list[dict[str, Any]]:
+        """The tools as a provider wants them. What it cannot express is added to `diagnostics`."""
+        tools, limits = list(self.tools.values()), self.settings.limits
+        compiled, diagnostics = providers.compile_tools(tools, dialect, limits=limits)
+        self.report(diagnostics)
+        return compiled
+
+    def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Result:
+        """Run one call. `arguments` may be the model's raw string. A failure is a `Result` too."""
+        from reach_manifest.core.drivers import BLOCKING, block
+
+        return block(self.perform(Call(tool=name, arguments=arguments), BLOCKING))
+
+    async def acall(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Result:
+        from reach_manifest.core.drivers import AWAITING
+
+        return await self.perform(Call(tool=name, arguments=arguments), AWAITING)
+
+    def calls(self, reply: object, dialect: str = "openai") -> list[Call]:
+        """The calls in a model's reply, which is an SDK's object or a dict."""
+        return providers.calls(reply, dialect)
+
+    def messages(self, results: Sequence[Result], dialect: str = "openai") -> list[dict[str, Any]]:
+        """The messages that take these results back to the model."""
+        return providers.messages(results, dialect)
+
+    def dispatch(self, reply: object, dialect: str = "openai") -> list[dict[str, Any]]:
+        """Run a reply's calls, and give the messages to send back."""
+        from reach_manifest.core.drivers import BLOCKING, block
+
+        return block(self._dispatch(reply, dialect, BLOCKING))
+
+    async def adispatch(self, reply: object, dialect: str = "openai") -> list[dict[str, Any]]:
+        from reach_manifest.core.drivers import AWAITING
+
+        return await self._dispatch(reply, dialect, AWAITING)
+
+    def adapt(self, framework: str) -> Any:
+        """Native tools for `langchain`, `pydantic-ai` or `openai-agents`."""
+        from reach_manifest.adapters import adapt
+
+        return adapt(self, framework)
+
+    def batches(self, calls: Iterable[Call]) -> list[list[Call]]:
+        """Neighbouring reads may run at once. Anything else runs alone, in its place."""
+        found: list[list[Call]] = []
+        for are_reads, group in groupby(calls, self.is_plain_read):
+            run = list(group)
+            found += [run] if are_reads else [[call] for call in run]
+        return found
+
+    async def perform_all(self, calls: Iterable[Call], driver: "Driver") -> list[Result]:
+        results: list[Result] = []
+        for batch in self.batches(calls):
+            jobs = [partial(self.perform, call, driver) for call in batch]
+            results += await driver.gather(jobs, at_once=READS_AT_ONCE)
+        return results
+
+    def is_plain_read(self, call: Call) -> bool:
+        """Whether it changes nothing and asks nobody."""
+        tool = self.tools.get(call.tool)
+        return tool is not None and tool.effect == "read" and not tool.needs_approval
+
+    async def _dispatch(
+        self, reply: object, dialect: str, driver: "Driver"
+    ) -> list[dict[str, Any]]:
+        return self.messages(await self.perform_all(self.calls(reply, dialect), driver), dialect)
+
 
 F = TypeVar("F", bound=Callable[..., Any])
 Patterns = str | Sequence[str] | None
@@ -43,7 +142,7 @@ class _Shared:
     starting: Lock = field(default_factory=Lock)
 
 
-class _Shelf:
+class ToolIndex:
     """A set of tools. Views that differ only in their settings share one, and its index."""
 
     def __init__(self, tools: Iterable[Tool]) -> None:
@@ -62,7 +161,7 @@ class Toolbox(Toolset):
 
     def __init__(self, tools: Iterable[Tool] = (), settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
-        self._shelf = _Shelf(tools)
+        self._shelf = ToolIndex(tools)
         self._shared = _Shared()
 
     @classmethod
@@ -136,9 +235,9 @@ class Toolbox(Toolset):
         view._shared, view._shelf = self._shared, self._shelf
         if include is not None or exclude is not None:
             selection = manifest.Selection(_listed(include), _listed(exclude))
-            view._shelf = _Shelf(selection.narrow(self._shelf.all.values()))
+            view._shelf = ToolIndex(selection.narrow(self._shelf.all.values()))
         if read_only:
-            view._shelf = _Shelf(t for t in view._shelf.all.values() if t.effect == "read")
+            view._shelf = ToolIndex(t for t in view._shelf.all.values() if t.effect == "read")
         return view
 
     @property
@@ -181,7 +280,7 @@ class Toolbox(Toolset):
             if tool.name in self._shelf.all:
                 raise ValueError(f"there is a tool named {tool.name!r} already; pass name=")
             # A new shelf, so that one user's view never adds a tool to another's.
-            self._shelf = _Shelf([*self._shelf.all.values(), tool])
+            self._shelf = ToolIndex([*self._shelf.all.values(), tool])
             vars(self).pop("_pipeline", None)
             return function
 

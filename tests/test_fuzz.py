@@ -132,7 +132,7 @@ def exercise(source, dice, arguments=lambda tool: [e.get("args") for e in tool.e
 
 @pytest.fixture(autouse=True)
 def credentials(monkeypatch):
-    monkeypatch.setattr("reach_manifest.execute.exchange._FIRST_PAUSE", 0)
+    monkeypatch.setattr("reach_manifest.http.exchange._FIRST_PAUSE", 0)
     for service in ("GITHUB", "GITEA", "SLACK_BOT"):
         monkeypatch.setenv(f"{service}_TOKEN", "a-made-up-token")
 

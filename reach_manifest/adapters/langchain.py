@@ -12,10 +12,10 @@ from langgraph.func import task
 from langgraph.prebuilt import InjectedState
 from langgraph.types import interrupt
 
-from reach_manifest import jsontext
-from reach_manifest.adapters.bridge import Bridge, Definition
-from reach_manifest.drivers import AWAITING, BLOCKING, Driver, block
-from reach_manifest.result import Call, Failure, Result
+from reach_manifest.adapters import Adapter, Definition
+from reach_manifest.core import jsondata
+from reach_manifest.core.drivers import AWAITING, BLOCKING, Driver, block
+from reach_manifest.core.result import Call, Failure, Result
 
 State = Annotated[Any, InjectedState]
 
@@ -32,11 +32,11 @@ class ReachTool(StructuredTool):
         return (Call(tool=self.name, arguments=arguments, id=tool_call_id), state), {}
 
 
-def adapt(bridge: Bridge) -> list[BaseTool]:
+def adapt(bridge: Adapter) -> list[BaseTool]:
     return [_tool(bridge, definition) for definition in bridge.definitions()]
 
 
-def _tool(bridge: Bridge, definition: Definition) -> BaseTool:
+def _tool(bridge: Adapter, definition: Definition) -> BaseTool:
     def run(call: Call, reach_state: State) -> ToolMessage | str:
         return block(_perform(bridge, call, reach_state, BLOCKING))
 
@@ -52,7 +52,7 @@ def _tool(bridge: Bridge, definition: Definition) -> BaseTool:
     )
 
 
-async def _perform(bridge: Bridge, call: Call, state: Any, driver: Driver) -> ToolMessage | str:
+async def _perform(bridge: Adapter, call: Call, state: Any, driver: Driver) -> ToolMessage | str:
     result = await bridge.run(call, driver)
     can_resume = state is not None and "thread_id" in ensure_config()["configurable"]
     if result.outcome == "needs_approval" and can_resume:
@@ -66,9 +66,9 @@ async def _perform(bridge: Bridge, call: Call, state: Any, driver: Driver) -> To
     return ToolMessage(result.text, tool_call_id=call.id, name=call.tool, status=status)
 
 
-async def _ask(bridge: Bridge, call: Call, waiting: Result, driver: Driver) -> Result:
+async def _ask(bridge: Adapter, call: Call, waiting: Result, driver: Driver) -> Result:
     # On resuming, all this runs again. A task's result is kept, and so is what the person saw.
-    kept = _shown_arguments(jsontext.dumps(waiting.arguments))
+    kept = _shown_arguments(jsondata.dumps(waiting.arguments))
     shown = kept.result() if driver is BLOCKING else await kept
     request = {"tool": call.tool, "id": call.id, "arguments": json.loads(shown)}
     if interrupt(request) is True:

@@ -5,16 +5,16 @@ from typing import Any
 from agents import FunctionTool, RunContextWrapper
 from agents.tool_context import ToolContext
 
-from reach_manifest.adapters.bridge import Bridge, Definition
-from reach_manifest.drivers import AWAITING
-from reach_manifest.result import Call
+from reach_manifest.adapters import Adapter, Definition
+from reach_manifest.core.drivers import AWAITING
+from reach_manifest.core.result import Call
 
 
-def adapt(bridge: Bridge) -> list[FunctionTool]:
+def adapt(bridge: Adapter) -> list[FunctionTool]:
     return [_tool(bridge, definition) for definition in bridge.definitions()]
 
 
-def _tool(bridge: Bridge, definition: Definition) -> FunctionTool:
+def _tool(bridge: Adapter, definition: Definition) -> FunctionTool:
     name = definition.tool.name
 
     async def would_wait(_: RunContextWrapper[Any], arguments: dict[str, Any], id: str) -> bool:

@@ -7,10 +7,10 @@ from pydantic_ai import ApprovalRequired, RunContext, ToolDefinition
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
-from reach_manifest import jsontext
-from reach_manifest.adapters.bridge import Bridge
-from reach_manifest.drivers import AWAITING
-from reach_manifest.result import Call
+from reach_manifest.adapters import Adapter
+from reach_manifest.core import jsondata
+from reach_manifest.core.drivers import AWAITING
+from reach_manifest.core.result import Call
 
 # Carries text that is not a JSON object, where pydantic-ai wants a dict. No parameter is so named.
 _RAW = "(raw)"
@@ -21,8 +21,8 @@ class _Untouched:
 
     def validate_json(self, input: str | bytes | bytearray, **_: Any) -> dict[str, Any]:
         text = input if isinstance(input, str) else input.decode()
-        with suppress(jsontext.DecodeError):
-            if isinstance(arguments := jsontext.loads(text), dict):
+        with suppress(jsondata.DecodeError):
+            if isinstance(arguments := jsondata.loads(text), dict):
                 return arguments
         return {_RAW: text}
 
@@ -31,7 +31,7 @@ class _Untouched:
 
 
 class ReachToolset(AbstractToolset[Any]):
-    def __init__(self, bridge: Bridge) -> None:
+    def __init__(self, bridge: Adapter) -> None:
         self._bridge = bridge
         self._definitions = [
             ToolDefinition(

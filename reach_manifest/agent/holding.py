@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from reach_manifest.catalog import Catalog
-from reach_manifest.result import Call, Result
+from reach_manifest.core.result import Call, Result
 
 
 def is_change(catalog: Catalog, call: Call) -> bool:

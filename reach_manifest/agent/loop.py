@@ -7,16 +7,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from hashlib import sha256
 
-from reach_manifest import dialects
+from reach_manifest import providers
 from reach_manifest.agent import holding, tickets
-from reach_manifest.agent.events import Emit
-from reach_manifest.agent.model import Model
-from reach_manifest.agent.protocols import ModelError
-from reach_manifest.agent.run import Event, Message, Run, Stop
+from reach_manifest.agent.client import Model
+from reach_manifest.agent.run import Emit, Event, Run, Stop
 from reach_manifest.agent.state import State
 from reach_manifest.catalog import Catalog
-from reach_manifest.drivers import Driver
-from reach_manifest.result import Call, Failure, Result
+from reach_manifest.core.drivers import Driver
+from reach_manifest.core.result import Call, Failure, Result
+from reach_manifest.providers.base import Message, ModelError
 
 _CUT_OFF = "The model's reply was cut off, by its token limit or by a filter."
 _NOT_RUN = Failure("needs_approval", "This call has not run.", "Call again if it is still wanted.")
@@ -82,7 +81,7 @@ class Loop:
             state.steps[-1] += map(_mark, batch, results)
             state.waiting = state.waiting[len(batch) :]
             if not state.waiting:
-                state.messages += dialects.messages(state.latest_results, state.protocol)
+                state.messages += providers.messages(state.latest_results, state.protocol)
             for result in results:
                 await self._tell(Event("result", result=result))
         if was_cut:
@@ -124,7 +123,9 @@ class Loop:
             return list(state.messages)
         faults = [_UNDER_WAY] * len(under_way) + [_NOT_RUN] * len(state.waiting)
         unfinished = list(map(Result.refusing, state.waiting, faults))
-        return state.messages + dialects.messages(state.latest_results + unfinished, state.protocol)
+        return state.messages + providers.messages(
+            state.latest_results + unfinished, state.protocol
+        )
 
     def _stop(self, stop: Stop, reason: str = "", pending: Sequence[Call] = ()) -> Run:
         return Run(

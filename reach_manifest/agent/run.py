@@ -1,24 +1,16 @@
 """What a run gives back, as it goes and at its end."""
 
-from dataclasses import astuple, dataclass, field
-from typing import Any, Literal, Self
+import types
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from reach_manifest.result import Call, Result
+from reach_manifest.core.drivers import Job, block
+from reach_manifest.core.result import Call, Result
+from reach_manifest.providers.base import Message, Usage
 
-Message = dict[str, Any]
 Stop = Literal["answered", "needs_approval", "looping", "max_steps", "cut_off", "model_error"]
-
-
-@dataclass(frozen=True, slots=True)
-class Usage:
-    """Tokens, as the provider counted them. The cached ones are part of the input."""
-
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cached_tokens: int = 0
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,3 +40,46 @@ class Event:
     result: Result | None = None
     run: Run | None = None
     messages: list[Message] = field(default_factory=list, repr=False)
+
+
+Emit = Callable[[Event], Awaitable[None]]
+
+
+def iterate(work: Callable[[Emit], Job[Run]]) -> Generator[Event]:
+    with closing(work(_emit)) as job:
+        while (event := block(_next(job))).kind != "done":
+            yield event
+    yield event
+
+
+async def aiterate(work: Callable[[Emit], Job[Run]]) -> AsyncGenerator[Event]:
+    with closing(work(_emit)) as job:
+        while (event := await _next(job)).kind != "done":
+            yield event
+    yield event
+
+
+@types.coroutine
+def _emit(event: Event) -> Generator[Event, None, None]:
+    yield event
+
+
+async def _next(job: Job[Run]) -> Event:
+    return await _until_event(job)
+
+
+@types.coroutine
+def _until_event(job: Job[Run]) -> Generator[Any, Any, Event]:
+    """Whatever else the job yields is a wait, and passes through to its driver."""
+    try:
+        step = job.send(None)
+        while not isinstance(step, Event):
+            try:
+                yield step
+            except BaseException as interruption:
+                step = job.throw(interruption)
+            else:
+                step = job.send(None)
+    except StopIteration as finished:
+        return Event("done", run=finished.value, messages=finished.value.messages)
+    return step

@@ -6,9 +6,9 @@ from typing import Any
 
 import httpx
 
-from reach_manifest import jsontext
-from reach_manifest.agent.run import Message
-from reach_manifest.result import Call
+from reach_manifest.core import jsondata
+from reach_manifest.core.result import Call
+from reach_manifest.providers.base import Message
 
 Reply = str | Call | Sequence[str | Call]
 
@@ -25,7 +25,7 @@ class ScriptedModel(httpx.AsyncBaseTransport):
         self.requests: list[dict[str, Any]] = []
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        self.requests.append(jsontext.loads(request.content))
+        self.requests.append(jsondata.loads(request.content))
         number = len(self.requests)
         if not self.replies:
             raise AssertionError(f"The script has no reply for request {number}.")
@@ -35,7 +35,7 @@ class ScriptedModel(httpx.AsyncBaseTransport):
             choice = _choice(said, number)
         except Exception as error:  # or the test's own mistake would pass for a provider's
             raise AssertionError(f"Reply {number} of the script failed: {error!r}") from error
-        return httpx.Response(200, content=jsontext.encode({"choices": [choice]}))
+        return httpx.Response(200, content=jsondata.encode({"choices": [choice]}))
 
 
 def _choice(reply: Reply, number: int) -> dict[str, Any]:
@@ -50,7 +50,7 @@ def _choice(reply: Reply, number: int) -> dict[str, Any]:
                 "type": "function",
                 "function": {
                     "name": call.tool,
-                    "arguments": jsontext.as_text(call.arguments or {}),
+                    "arguments": jsondata.as_text(call.arguments or {}),
                 },
             }
             for position, call in enumerate(calls, 1)

@@ -3,16 +3,19 @@
 Every later release must read each version of the format: add fields, and never change one.
 """
 
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
-from reach_manifest import jsontext
-from reach_manifest.agent.run import Message, Stop, Usage
-from reach_manifest.result import Call, Failure, Repair, Result
+from reach_manifest.agent.run import Stop
+from reach_manifest.core import jsondata
+from reach_manifest.core.result import Call, Failure, Repair, Result
+from reach_manifest.providers.base import Message, Usage
 
-FORMAT_VERSION = 1
+STATE_VERSION = 1
 
 Saved = str | bytes | Mapping[str, Any]
 
@@ -34,9 +37,9 @@ class State:
 
     def dumps(self) -> str:
         """A result's `data` is left out: nothing has masked it, and the model never sees it."""
-        return jsontext.dumps(
+        return jsondata.dumps(
             {
-                "version": FORMAT_VERSION,
+                "version": STATE_VERSION,
                 "protocol": self.protocol,
                 "stop": self.stop,
                 "ticket": self.ticket,
@@ -50,7 +53,7 @@ class State:
 
     @classmethod
     def loads(cls, saved: Saved) -> Self:
-        with opened(saved, "the state of a run", FORMAT_VERSION) as data:
+        with opened(saved, "the state of a run", STATE_VERSION) as data:
             state = cls(
                 protocol=data["protocol"],
                 stop=data["stop"],
@@ -70,11 +73,11 @@ class State:
 def opened(saved: Saved, what: str, newest: int) -> Iterator[dict[str, Any]]:
     """The data of a versioned format. Any fault in reading it becomes one `ValueError`."""
     try:
-        data = jsontext.loads(saved if isinstance(saved, str | bytes) else jsontext.encode(saved))
+        data = jsondata.loads(saved if isinstance(saved, str | bytes) else jsondata.encode(saved))
         if (version := data["version"]) in range(1, newest + 1):
             yield data
             return
-    except (jsontext.DecodeError, LookupError, TypeError, ValueError) as error:
+    except (jsondata.DecodeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"This is not {what} ({type(error).__name__}: {error}).") from None
     raise ValueError(f"This is {what} in format {version!r}. Upgrade reach-manifest to open it.")
 
@@ -101,3 +104,36 @@ def _to_result(data: dict[str, Any]) -> Result:
 
 def _repairs(data: dict[str, Any]) -> tuple[Repair, ...]:
     return tuple(Repair(**repair) for repair in data["repairs"])
+
+
+CONVERSATION_VERSION = 1
+
+
+@dataclass(slots=True, kw_only=True, repr=False)
+class Conversation:
+    model: dict[str, str | None] = field(default_factory=dict)  # how to reach it; never a key
+    messages: list[Message] = field(default_factory=list)
+    state: str | None = None  # of a run that is worth resuming
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with opened(path.read_bytes(), "a saved conversation", CONVERSATION_VERSION) as data:
+            return cls(
+                model=dict(data["model"]),
+                messages=[dict(message) for message in data["messages"]],
+                state=data["state"] and State.loads(data["state"]).dumps(),
+            )
+
+    def save(self, path: Path) -> None:
+        """Whole or not at all, and for its owner's eyes only."""
+        data: dict[str, Any] = {
+            "version": CONVERSATION_VERSION,
+            "model": self.model,
+            "messages": self.messages,
+            "state": self.state and jsondata.loads(self.state),
+        }
+        text = jsondata.encode(data)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".tmp", delete=False) as file:
+            file.write(text)
+        Path(file.name).replace(path)

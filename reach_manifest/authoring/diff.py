@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-from reach_manifest import jsontext
-from reach_manifest.schema import resolve
-from reach_manifest.tool import Http, Param, Schema, Tool
+from reach_manifest.core import jsondata
+from reach_manifest.core.schema import resolve
+from reach_manifest.core.tool import Http, Param, Schema, Tool
 
 _NAMED_APART = {"name", "params", "service", "cache", "action", "schema", "home", "approval"}
 # These are long, or may hold a secret, so their values are not shown.
@@ -128,8 +128,8 @@ def _differences(label: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> 
             continue
         if key == "enum" and before and after:
             for verb, ours, theirs in (("loses", before, after), ("gains", after, before)):
-                kept = set(map(jsontext.dumps, theirs))
-                if values := [text for text in map(jsontext.dumps, ours) if text not in kept]:
+                kept = set(map(jsondata.dumps, theirs))
+                if values := [text for text in map(jsondata.dumps, ours) if text not in kept]:
                     yield f"{label}enum {verb} {', '.join(values)}"
         elif key in _UNSHOWN or not all(map(_is_plain, (before, after))):
             yield f"{label}{key} changed"
@@ -144,4 +144,4 @@ def _is_plain(value: Any) -> bool:
 
 
 def _shown(value: Any) -> str:
-    return "none" if value is None else jsontext.as_text(value)
+    return "none" if value is None else jsondata.as_text(value)

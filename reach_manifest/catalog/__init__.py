@@ -7,22 +7,22 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from reach_manifest import dialects, jsontext, render, repair
-from reach_manifest.catalog import definitions
-from reach_manifest.catalog.definitions import CALL_CHANGE, CALL_READ, FIND, SHOW
-from reach_manifest.catalog.kept import KeptResults
-from reach_manifest.diagnostics import Diagnostic, did_you_mean
-from reach_manifest.excerpts import clip
+from reach_manifest import providers, render, repair
+from reach_manifest.catalog import tools
+from reach_manifest.catalog.results import KeptResults
+from reach_manifest.catalog.tools import CALL_CHANGE, CALL_READ, FIND, SHOW
+from reach_manifest.core import jsondata
+from reach_manifest.core.diagnostics import Diagnostic, did_you_mean
+from reach_manifest.core.result import Call, Failure, Repair, Result
+from reach_manifest.core.routes import written_origin
+from reach_manifest.core.text import clip
+from reach_manifest.core.tool import Http, Tool
 from reach_manifest.expressions import ExpressionError, expand
-from reach_manifest.render.composing import compose
-from reach_manifest.result import Call, Failure, Repair, Result
-from reach_manifest.routes import written_origin
-from reach_manifest.tool import Http, Tool
-from reach_manifest.toolbox import Toolbox
-from reach_manifest.toolset import Toolset
+from reach_manifest.render.budget import compose
+from reach_manifest.toolbox import Toolbox, Toolset
 
 if TYPE_CHECKING:
-    from reach_manifest.drivers import Driver
+    from reach_manifest.core.drivers import Driver
 
 __all__ = ["Catalog"]
 
@@ -41,7 +41,7 @@ class Catalog(Toolset):
         limits = box.settings.limits
         self.searches = len(box.tools) > limits.listed_tools if search is None else search
         self._kept = KeptResults(box.settings.store, limits)
-        self._reader = definitions.reader(() if self.searches else box.tools)
+        self._reader = tools.reader(() if self.searches else box.tools)
         self._own = self._define()
 
     def bind(self, **options: Any) -> Self:
@@ -92,7 +92,7 @@ class Catalog(Toolset):
         return f"<Catalog of {len(self.box.tools)} tools>"
 
     def _define(self) -> dict[str, Tool]:
-        own = definitions.searching(self.box.tools.values()) if self.searches else []
+        own = tools.searching(self.box.tools.values()) if self.searches else []
         return {tool.name: tool for tool in (*own, self._reader)}
 
     def _checked(self, call: Call) -> tuple[Tool, dict[str, Any], tuple[Repair, ...]]:
@@ -176,14 +176,14 @@ class Catalog(Toolset):
 
     def _show(self, name: str) -> render.Rendered:
         tool, budget = self._named(name), self.settings.limits.text_chars
-        [compiled], _ = dialects.compile_tools([tool], "mcp", limits=self.settings.limits)
+        [compiled], _ = providers.compile_tools([tool], "mcp", limits=self.settings.limits)
         shown = {
             "name": tool.name,
             "call_through": _caller_of(tool),
             "description": compiled["description"],
             "arguments": compiled["inputSchema"],
         }
-        if len(text := jsontext.dumps(shown)) <= budget:
+        if len(text := jsondata.dumps(shown)) <= budget:
             return render.Rendered(shown, text)
         return render.Rendered(shown, *compose(shown, budget, advice=render.ASK_FOR_LESS))
 

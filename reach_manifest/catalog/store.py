@@ -6,8 +6,8 @@ from collections import OrderedDict
 from time import monotonic
 from typing import Any, Protocol
 
-from reach_manifest.limits import Limits
-from reach_manifest.stores import redis_client
+from reach_manifest.core.config import Limits
+from reach_manifest.core.store import redis_client
 
 
 class StoreError(Exception):

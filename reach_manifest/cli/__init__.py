@@ -1,28 +1,28 @@
 """The `reach-manifest` command. Each subcommand parses, calls the library and prints."""
 
 import sys
-from importlib import import_module
 
 import click
 
+from reach_manifest.cli import agent, author, operate, tools
 from reach_manifest.cli.common import Commands
 
-# In the order of `--help`. Each module has a `command`, and imports the library inside it.
+# In the order of `--help`. Each command imports the library only when it runs.
 _COMMANDS = (
-    "demo",
-    "list_",
-    "compile_",
-    "init",
-    "import_",
-    "validate",
-    "test",
-    "schema",
-    "diff",
-    "call",
-    "run",
-    "eval_",
-    "serve",
-    "audit",
+    tools.demo_command,
+    tools.list_command,
+    tools.compile_command,
+    author.init_command,
+    author.import_command,
+    author.validate_command,
+    author.test_command,
+    author.schema_command,
+    author.diff_command,
+    tools.call_command,
+    agent.run_command,
+    agent.eval_command,
+    operate.serve_command,
+    operate.audit_command,
 )
 
 
@@ -35,8 +35,8 @@ def cli() -> None:
     """
 
 
-for _name in _COMMANDS:
-    cli.add_command(import_module(f"{__name__}.{_name}").command)
+for _command in _COMMANDS:
+    cli.add_command(_command)
 
 
 def main() -> None:

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import click
 
-from reach_manifest import Agent, Call, Result, jsontext
+from reach_manifest import Agent, Call, Result
 from reach_manifest.agent import Event, Run
-from reach_manifest.agent.conversations import Conversation
-from reach_manifest.cli.common import ask_on_terminal
-from reach_manifest.cli.models import tokens
-from reach_manifest.cli.terminal import plain, progress, show, show_json, tell
-from reach_manifest.excerpts import clip
-from reach_manifest.secrets import without_passwords
+from reach_manifest.agent.state import Conversation
+from reach_manifest.cli.agent import tokens
+from reach_manifest.cli.common import ask_on_terminal, plain, progress, show, show_json, tell
+from reach_manifest.core import jsondata
+from reach_manifest.core.secrets import without_passwords
+from reach_manifest.core.text import clip
 
 _LINE_CHARS = 200
 _GOODBYES = ("exit", "quit", "/exit", "/quit")
@@ -127,7 +127,7 @@ class Chat:
         elif not run.answer:
             tell("The model's answer is empty.", fg="yellow")
         for call in pending:
-            tell(f"? {call.tool} ({call.effect}) {jsontext.dumps(call.arguments)}")
+            tell(f"? {call.tool} ({call.effect}) {jsondata.dumps(call.arguments)}")
         if run.pending and self.file:
             tell("To decide, use --continue on a terminal, with no prompt. --yes approves all.")
         if run.usage.output_tokens:
@@ -148,7 +148,7 @@ def _read_line(is_live: bool) -> str | None:
 
 
 def _tell_result(result: Result) -> None:
-    arguments = clip(jsontext.dumps(result.arguments), _LINE_CHARS) if result.arguments else ""
+    arguments = clip(jsondata.dumps(result.arguments), _LINE_CHARS) if result.arguments else ""
     tell(
         f"{'✓' if result.ok else '✗'} {result.tool} {arguments}", fg="cyan" if result.ok else "red"
     )

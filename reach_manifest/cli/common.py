@@ -1,17 +1,76 @@
 """What the commands share: options, loading, approval, and how a user's mistake is shown."""
 
 import os
+import re
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from reach_manifest.cli.terminal import plain, progress, tell
-
 if TYPE_CHECKING:
     from reach_manifest import Call, Toolbox
+
+
+_CONTROL = re.compile(r"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SLOW_SECONDS = 0.4
+
+
+def plain(text: object) -> str:
+    """With control characters spelled out, as JSON would, so that none can steer the terminal."""
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", str(text))
+
+
+def styled(text: object, **style: Any) -> str:
+    """Colour, which `click.echo` drops again unless it writes to a terminal."""
+    return click.style(plain(text), **style)
+
+
+def show(text: object) -> None:
+    """Data, to stdout."""
+    click.echo(plain(text))
+
+
+def show_json(value: object) -> None:
+    from reach_manifest.core import jsondata
+
+    show(jsondata.dumps(value, indent=2))
+
+
+def tell(text: object, **style: Any) -> None:
+    """Anything that is not data, to stderr."""
+    click.echo(styled(text, **style), err=True)
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[], None]]:
+    """A spinner on the terminal, once the work turns out to be slow. Yields a way to stop it."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    display = ExitStack()
+
+    def start() -> None:
+        from rich.console import Console
+        from rich.text import Text
+
+        display.enter_context(Console(stderr=True).status(Text(plain(label))))
+
+    def stop() -> None:
+        timer.cancel()
+        timer.join()
+        display.close()
+
+    timer = threading.Timer(_SLOW_SECONDS, start)
+    timer.start()
+    try:
+        yield stop
+    finally:
+        stop()
+
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -156,11 +215,11 @@ def name_values(pairs: Sequence[str]) -> dict[str, str]:
 
 def ask_on_terminal(call: "Call") -> bool | None:
     """An `approve` function. With nobody there to ask, the call stays unapproved."""
-    from reach_manifest import jsontext
+    from reach_manifest.core import jsondata
 
     if not sys.stdin.isatty():
         return None
-    tell(f"{call.tool} ({call.effect}) {jsontext.dumps(call.arguments)}", bold=True)
+    tell(f"{call.tool} ({call.effect}) {jsondata.dumps(call.arguments)}", bold=True)
     for repair in call.repairs:
         tell(f"  ~ {repair}", fg="yellow")
     return click.confirm("Run it?", err=True)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from reach_manifest import jsontext
+from reach_manifest.core import jsondata
 
 _WORDS: dict[str, Any] = {"": None, "~": None} | {
     spelling: value
@@ -31,4 +31,12 @@ def read_scalar(text: str) -> Any:
         return text
     if number["integer"]:
         return int(text, 0)
-    return jsontext.number(text) if number["json"] else float(text)
+    return jsondata.number(text) if number["json"] else float(text)
+
+
+def portable(number: float) -> float:
+    """Spelled so that YAML 1.1 takes it for a number: with a point, and a sign on the exponent."""
+    digits, _, exponent = repr(number).lower().partition("e")
+    if not exponent:
+        return number
+    return jsondata.number(f"{digits}{'' if '.' in digits else '.0'}e{int(exponent):+03}")

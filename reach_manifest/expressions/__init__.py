@@ -4,15 +4,17 @@ Only the manifest's own text is ever expanded or run. Jinja is imported when som
 """
 
 import json
+import os
+import re
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from time import monotonic
 from typing import Any
 
-from reach_manifest.clock import Clock
-from reach_manifest.expressions.errors import ExpressionError, MissingField, MissingVariable
-from reach_manifest.expressions.meter import Meter, bounded
-from reach_manifest.expressions.variables import OnVariable, substitute, variable_names
+from reach_manifest.core.config import DEFAULT_LIMITS, Clock, Limits
 
 __all__ = [
     "Analysis",
@@ -31,6 +33,111 @@ __all__ = [
     "render_template",
     "variable_names",
 ]
+
+
+class ExpressionError(Exception):
+    """Its message is fit to show to the manifest's author."""
+
+
+class MissingField(ExpressionError):
+    pass
+
+
+class MissingVariable(ExpressionError):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.name = name
+
+    def __str__(self) -> str:
+        return f"the environment variable {self.name} is not set."
+
+
+OnVariable = Callable[[str, str], None]
+
+VARIABLE = re.compile(r"\$\$\{|\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<fallback>[^}]*))?\}", re.ASCII)
+
+
+def substitute(text: str, on_variable: OnVariable) -> str:
+    def read(match: re.Match[str]) -> str:
+        name, fallback = match.groups()
+        if name is None:
+            return "${"
+        value = os.environ.get(name)
+        if fallback is not None:
+            value = value or fallback
+        if value is None:
+            raise MissingVariable(name)
+        on_variable(name, value)
+        return value
+
+    return VARIABLE.sub(read, text) if "${" in text else text
+
+
+def variable_names(text: str) -> list[str]:
+    return [match["name"] for match in VARIABLE.finditer(text) if match["name"]]
+
+
+MAX_COUNT = 100_000  # a width, a repeat, or the bits of a whole number
+
+_LIMITS: ContextVar[Limits] = ContextVar("limits", default=DEFAULT_LIMITS)
+
+
+@contextmanager
+def bounded(limits: Limits) -> Iterator[None]:
+    """Hold every expression and template that runs inside to these limits."""
+    token = _LIMITS.set(limits)
+    try:
+        yield
+    finally:
+        _LIMITS.reset(token)
+
+
+class Meter:
+    __slots__ = ("_deadline", "_left", "clock", "limit", "limits", "on_variable")
+
+    def __init__(
+        self, clock: Clock, on_variable: OnVariable | None = None, limit: int | None = None
+    ) -> None:
+        self.clock = clock
+        self.limit = limit  # set when the text is for a model, which will read only this much
+        self.on_variable = on_variable
+        self.limits = _LIMITS.get()
+        self._left = self.limits.template_size
+        self._deadline = monotonic() + self.limits.template_seconds
+
+    @property
+    def room(self) -> int:
+        """The length past which a text need not go on."""
+        most = self.limits.template_size
+        return most if self.limit is None else min(self.limit, most)
+
+    def spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            most = self.limits.template_size
+            raise ExpressionError(f"it builds more than {most:,} characters or items")
+        if monotonic() > self._deadline:
+            raise ExpressionError(f"it runs for more than {self.limits.template_seconds} seconds")
+
+
+METER: ContextVar[Meter] = ContextVar("meter")
+
+
+def spend(size: int = 1) -> None:
+    METER.get().spend(size)
+
+
+def check_count(count: object) -> None:
+    if isinstance(count, int | float) and abs(count) > MAX_COUNT:
+        raise ExpressionError(f"it asks for a width, repeat or power above {MAX_COUNT:,}")
+
+
+def ticking(items: Iterable[Any]) -> Iterator[Any]:
+    pay = METER.get().spend
+    for item in items:
+        pay(1)
+        yield item
+
 
 Scope = Mapping[str, Any]
 _MACHINE = Clock()
@@ -74,9 +181,9 @@ def render_template(
     """Run a template, stopping as soon as its text is longer than `limit`."""
     if not is_template(source):
         return source
-    from reach_manifest.expressions import running
+    from reach_manifest.expressions import sandbox
 
-    return running.render(source, scope, Meter(clock, limit=limit))
+    return sandbox.render(source, scope, Meter(clock, limit=limit))
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,18 +204,18 @@ def analyse(source: str, names: Collection[str]) -> Analysis:
     """Check a template that will see `names`, without running it."""
     if not is_template(source):
         return Analysis()
-    from reach_manifest.expressions import analysis
+    from reach_manifest.expressions import sandbox
 
-    problems, fields = analysis.read(source, names)
+    problems, fields = sandbox.read(source, names)
     return Analysis(tuple(Problem(*problem) for problem in problems), tuple(fields))
 
 
 def _compute(text: str, scope: Scope, clock: Clock, on_variable: OnVariable | None = None) -> Any:
     if not is_template(text):
         return substitute(text, on_variable) if on_variable else text
-    from reach_manifest.expressions import running
+    from reach_manifest.expressions import sandbox
 
-    return running.compute(text, scope, Meter(clock, on_variable))
+    return sandbox.compute(text, scope, Meter(clock, on_variable))
 
 
 def map_strings(value: Any, change: Callable[[str], Any]) -> Any:

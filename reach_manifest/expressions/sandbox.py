@@ -1,24 +1,112 @@
 """The one Jinja environment: immutable, metered, and at home with JSON data."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache, partial, wraps
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cache, lru_cache, partial, wraps
+from typing import Any, TypeVar
 
-from jinja2 import Undefined, pass_context
+from jinja2 import Template, TemplateSyntaxError, Undefined, nodes, pass_context
+from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
 
-from reach_manifest.expressions.errors import ExpressionError
-from reach_manifest.expressions.filters import FILTERS
-from reach_manifest.expressions.meter import check_count, spend, ticking
-from reach_manifest.expressions.rewriting import HOOKS
-from reach_manifest.expressions.values import (
+from reach_manifest.core.diagnostics import did_you_mean
+from reach_manifest.expressions import (
+    METER,
+    ExpressionError,
+    Meter,
+    check_count,
+    spend,
+    substitute,
+    ticking,
+)
+from reach_manifest.expressions.filters import (
     ARITHMETIC,
+    FILTERS,
     Missing,
     calculate,
     check_format,
     compare,
-    spell,
+    format_value,
+    materialize,
 )
+
+
+def _join_text(*parts: Any) -> Any:
+    for part in parts:
+        if isinstance(part, Missing):
+            return part
+    return "".join(map(format_value, parts))
+
+
+def _hang(value: Any) -> Any:
+    """In a summary's loop, a value's further lines are marked, or they could pass for rows."""
+    if isinstance(value, str) and "\n" in value and METER.get().limit is not None:
+        return value.replace("\n", "\n  > ")
+    return value
+
+
+def _read_variables(text: str) -> str:
+    on_variable = METER.get().on_variable
+    return substitute(text, on_variable) if on_variable else text
+
+
+# What `Rewriter` calls. They are filters, the cheapest call, under names that no one can type.
+HOOKS: dict[str, Callable[..., Any]] = {
+    ":compare": compare,
+    ":hang": _hang,
+    ":join": _join_text,
+    ":loop": ticking,
+    ":variables": _read_variables,
+}
+
+
+def _hook(name: str, first: nodes.Expr, *rest: nodes.Expr) -> nodes.Expr:
+    return nodes.Filter(first, name, list(rest), [], None, None, lineno=first.lineno)
+
+
+def _is_value(node: nodes.Expr) -> bool:
+    """Whether any line breaks in what this prints come from the data, and not from the author."""
+    if isinstance(node, nodes.Filter):
+        return node.name not in (":hang", "table", "join", "indent", "wordwrap", "tojson")
+    if isinstance(node, nodes.Call):
+        return isinstance(node.node, nodes.Getattr)  # a method, not a macro
+    literals = [node] if isinstance(node, nodes.Const) else node.find_all(nodes.Const)
+    has_own_breaks = any("\n" in str(literal.value) for literal in literals)
+    return not (isinstance(node, nodes.TemplateData) or has_own_breaks)
+
+
+class Rewriter(NodeTransformer):
+    def visit_For(self, node: nodes.For) -> nodes.Node:
+        for output in node.find_all(nodes.Output):
+            output.nodes = [_hook(":hang", n) if _is_value(n) else n for n in output.nodes]
+        self.generic_visit(node)
+        node.iter = _hook(":loop", node.iter)  # type: ignore[arg-type]
+        return node
+
+    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
+        self.generic_visit(node)
+        chain = (nodes.Tuple([nodes.Const(link.op), link.expr], "load") for link in node.ops)
+        return _hook(":compare", node.expr, *chain)
+
+    def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
+        self.generic_visit(node)
+        return _hook(":join", *node.nodes)
+
+    def visit_Call(self, node: nodes.Call) -> nodes.Node:
+        self.generic_visit(node)
+        if isinstance(node.node, nodes.Getattr):
+            node.node = _hook(":method", node.node.node, nodes.Const(node.node.attr))
+        return node
+
+    def visit_Const(self, node: nodes.Const | nodes.TemplateData) -> nodes.Node:
+        """Variables are read in the author's literal text alone, so no value is ever expanded."""
+        text = node.value if isinstance(node, nodes.Const) else node.data
+        if isinstance(text, str) and "${" in text:
+            return _hook(":variables", nodes.Const(text, lineno=node.lineno))
+        return node
+
+    visit_TemplateData = visit_Const
+
 
 # Made for HTML, for Python's own spelling, or different on every run.
 _DROPPED = ("pprint", "random", "urlize", "xmlattr", "lipsum", "expandtabs", "translate")
@@ -74,7 +162,7 @@ def _metered(name: str, run: Callable[..., Any]) -> Callable[..., Any]:
         if isinstance(args[first], Missing) and name not in _TAKE_MISSING:
             return args[first]
         if name in _TAKE_TEXT:
-            args = (*args[:first], spell(args[first]), *args[first + 1 :])
+            args = (*args[:first], format_value(args[first]), *args[first + 1 :])
         if check:
             check(*args[first:], **named)
         result = run(*args, **named)
@@ -90,7 +178,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         super().__init__(
             undefined=Missing,
             # Asking for the context stops Jinja from computing constants while it compiles.
-            finalize=pass_context(lambda _, value: spell(value)),
+            finalize=pass_context(lambda _, value: format_value(value)),
             optimized=False,
             keep_trailing_newline=True,
         )
@@ -167,3 +255,128 @@ def sandbox() -> Sandbox:
     environment = Sandbox()
     environment.filters |= HOOKS | {":method": environment.method}
     return environment
+
+
+T = TypeVar("T")
+_RESULT = "result"
+
+
+def compute(source: str, scope: Mapping[str, Any], meter: Meter) -> Any:
+    """The value of a lone expression, or else the template's text."""
+
+    def run() -> Any:
+        if (template := _lone_expression(source)) is None:
+            return _text(_template(source), scope, meter)
+        context = _context(template, scope)
+        list(template.root_render_func(context))
+        return materialize(context.vars[_RESULT])
+
+    return _guarded(run, meter)
+
+
+def render(source: str, scope: Mapping[str, Any], meter: Meter) -> str:
+    return _guarded(lambda: _text(_template(source), scope, meter), meter)
+
+
+def _text(template: Template, scope: Mapping[str, Any], meter: Meter) -> str:
+    parts, length, limit = [], 0, meter.room
+    for part in template.root_render_func(_context(template, scope)):
+        parts.append(part)
+        if (length := length + len(part)) > limit:
+            break
+    meter.spend(length if length > meter.limits.template_size else 0)
+    return "".join(parts)
+
+
+def _context(template: Template, scope: Mapping[str, Any]) -> Context:
+    # `Template.render` would merge the same names through a ChainMap, at five times the cost.
+    environment = template.environment
+    return Context(environment, {**environment.globals, **scope}, None, template.blocks)
+
+
+def _guarded(run: Callable[[], T], meter: Meter) -> T:
+    token = METER.set(meter)
+    try:
+        return run()
+    except ExpressionError:
+        raise
+    except TemplateSyntaxError as error:
+        raise ExpressionError(f"line {error.lineno}: {error.message}") from error
+    except RecursionError as error:
+        raise ExpressionError("it nests or calls itself too deeply") from error
+    except ArithmeticError as error:
+        cause = "division by zero" if isinstance(error, ZeroDivisionError) else "a number too large"
+        raise ExpressionError(cause) from error
+    except Exception as error:  # a filter or a method can raise anything
+        raise ExpressionError(str(error) or type(error).__name__) from error
+    finally:
+        METER.reset(token)
+
+
+@lru_cache(maxsize=4096)
+def _template(source: str) -> Template:
+    return _compiled(sandbox().parse(source))
+
+
+@lru_cache(maxsize=4096)
+def _lone_expression(source: str) -> Template | None:
+    # A YAML block ends in a newline that its author did not mean as text.
+    match sandbox().parse(source.removesuffix("\n")).body:
+        case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
+            assign = nodes.Assign(nodes.Name(_RESULT, "store"), only, lineno=1)
+            return _compiled(nodes.Template([assign], lineno=1))
+    return None
+
+
+def _compiled(tree: nodes.Template) -> Template:
+    tree = Rewriter().visit(tree)
+    return sandbox().from_string(tree.set_environment(sandbox()))
+
+
+# Names that Jinja binds by itself inside a loop, a macro or a call block.
+_IMPLICIT = frozenset({"loop", "caller", "varargs", "kwargs"})
+_OTHER_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
+
+
+def read(
+    source: str, names: Collection[str]
+) -> tuple[list[tuple[str, int]], list[tuple[str, str, int]]]:
+    """The template's problems and the fields that it reads, each with its line."""
+    try:
+        tree = sandbox().parse(source)
+    except TemplateSyntaxError as error:
+        return [(f"Invalid template: {error.message}", error.lineno)], []
+    except RecursionError:
+        return [("Invalid template: it nests too deeply.", 1)], []
+    own = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
+    own |= {macro.name for macro in tree.find_all(nodes.Macro)}
+    problems = dict.fromkeys(_problems(tree, {*names, *own}))
+    return list(problems), [field for field in _fields(tree) if field[0] not in own]
+
+
+def _problems(tree: nodes.Template, names: set[str]) -> Iterator[tuple[str, int]]:
+    environment = sandbox()
+    vocabulary: dict[type[nodes.Name | nodes.Filter | nodes.Test], Collection[str]] = {
+        nodes.Name: {*names, *_IMPLICIT, *environment.globals},
+        nodes.Filter: [name for name in environment.filters if name.isidentifier()],
+        nodes.Test: environment.tests,
+    }
+    for kind, known in vocabulary.items():
+        found: Iterator[Any] = tree.find_all(kind)
+        for node in found:
+            if node.name not in known:
+                advice = did_you_mean(node.name, known)
+                yield f"Unknown {kind.__name__.lower()} `{node.name}`.{advice}", node.lineno
+    for statement in tree.find_all(_OTHER_FILES):
+        yield "A template cannot include, import or extend another.", statement.lineno
+
+
+def _fields(tree: nodes.Template) -> Iterator[tuple[str, str, int]]:
+    methods = {id(call.node) for call in tree.find_all(nodes.Call)}
+    for node in tree.find_all((nodes.Getattr, nodes.Getitem)):
+        match node:
+            case (
+                nodes.Getattr(node=nodes.Name(name=root), attr=field)
+                | nodes.Getitem(node=nodes.Name(name=root), arg=nodes.Const(value=str(field)))
+            ) if id(node) not in methods:
+                yield root, field, node.lineno

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-from reach_manifest.diagnostics import Diagnostic
-from reach_manifest.routes import split_route
-from reach_manifest.tool import Tool
+from reach_manifest.core.diagnostics import Diagnostic
+from reach_manifest.core.routes import split_route
+from reach_manifest.core.tool import Tool
 
 
 @dataclass(slots=True)

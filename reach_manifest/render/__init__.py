@@ -3,21 +3,99 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any
 
-from reach_manifest.clock import Clock
-from reach_manifest.excerpts import clip
+from reach_manifest.core.config import Clock
+from reach_manifest.core.result import Answer, Rows, with_rows
+from reach_manifest.core.routes import PLACEHOLDER
+from reach_manifest.core.text import clip, words
+from reach_manifest.core.tool import SKIP_ROWS, Http, Tool
 from reach_manifest.expressions import ExpressionError, render_template
-from reach_manifest.render import emptiness, paging
-from reach_manifest.render.composing import compose, in_full
-from reach_manifest.render.fitting import most
+from reach_manifest.render.budget import compose, in_full, largest_fit
 from reach_manifest.render.links import OwnLinks
 from reach_manifest.render.notes import footer, note
-from reach_manifest.result import Answer, Rows, with_rows
-from reach_manifest.routes import PLACEHOLDER
-from reach_manifest.tool import Http, Tool
 
 __all__ = ["ASK_FOR_LESS", "Rendered", "compact", "render", "with_advice"]
+
+# What an API wraps around its rows: a word of the field's name, and the values that leave the
+# answer empty. `status: running` or `total: 15` is something to report, even beside no rows.
+_ENVELOPE = {
+    "pages?|size|limit|offset|cursor|object|kind|url|request": ".*",
+    "count|total|more|incomplete": "0|false",
+    "ok|success": "true",
+    "status|(err)?(code|msg)|message": "|0+|200|ok|success|成功",
+}
+_NOT_ROWS = frozenset({"errors", "warnings"})
+_MAX_ENVELOPE = 12
+
+
+def is_empty(data: Any) -> bool:
+    """Nothing at all, or an envelope such as `{"total": 0, "items": []}`."""
+    if type(data) is dict and data:
+        return _wraps_nothing(data, 3)
+    return data is None or (isinstance(data, str | list | dict) and not data)
+
+
+def _wraps_nothing(record: dict[Any, Any], depth: int) -> bool:
+    if len(record) > _MAX_ENVELOPE or not depth:
+        return False
+    found = False
+    for key, value in record.items():
+        if value == [] or (type(value) is dict and _wraps_nothing(value, depth - 1)):
+            found = found or key not in _NOT_ROWS
+        elif value is not None and not _is_wrapping(str(key), value):
+            return False
+    return found
+
+
+def _is_wrapping(key: str, value: Any) -> bool:
+    if type(value) is list:
+        return False
+    for names, values in _ENVELOPE.items():
+        if any(re.fullmatch(names, word) for word in words(key)):
+            text = "" if type(value) is dict else str(value)
+            return bool(re.fullmatch(values, text, re.IGNORECASE))
+    return False
+
+
+def advice(tool: Tool, answer: Answer) -> str:
+    status = f" (HTTP {answer.status})" if answer.status else ""
+    if answer.status == HTTPStatus.ACCEPTED:
+        then = "Call again later." if tool.effect == "read" else "Do not repeat it."
+        return f"The request was accepted{status} and may still be running. {then}"
+    if tool.effect != "read":
+        return f"The call succeeded{status} and returned no data. Do not repeat it."
+    if answer.rows and answer.rows.skipped:
+        return f"There are no rows after the first {answer.rows.skipped}. Do not ask for more."
+    is_head = isinstance(tool.action, Http) and tool.action.method == "HEAD"
+    if is_head or answer.status == HTTPStatus.NO_CONTENT:  # how APIs answer "is she a member?"
+        return (
+            f"The call succeeded{status} with no content. If it checks whether something is so, "
+            "that means yes; otherwise there is nothing to show. Do not repeat it."
+        )
+    return (
+        f"The call worked{status}, and the answer is empty. The same call will give the same "
+        "answer: loosen the filters, try other words, or tell the user that nothing was found."
+    )
+
+
+NOTE_ROOM = 200  # for the note below, and the one on links
+
+
+def rows_of(data: Any, path: Sequence[str]) -> list[Any] | None:
+    for key in path:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data if isinstance(data, list) else None
+
+
+def continuation(paging: Rows, shown: int, fetched: int) -> list[str]:
+    last = paging.skipped + shown
+    span = f"This covers rows {paging.skipped + 1} to {last}"
+    if shown < fetched or paging.more:
+        return [f"{span}. For more, call again with the same arguments and {SKIP_ROWS}={last}."]
+    return [f"{span}, the last ones."] if paging.skipped else []
+
 
 ASK_FOR_LESS = "For the rest, ask for less at a time: use filters, a smaller page or one item."
 NOT_AGAIN = "The call succeeded, so do not repeat it to see the rest: look that up instead."
@@ -95,7 +173,7 @@ class _View:
 
     def render(self) -> Rendered:
         data, page = self._selected(self.answer.data), self.answer.rows
-        rows = paging.rows_of(self.answer.data, page.path) if page else None
+        rows = rows_of(self.answer.data, page.path) if page else None
         notes = [*self.answer.notes, *self.apologies]
         options: dict[str, Any] = {
             "links": self._links(),
@@ -106,17 +184,17 @@ class _View:
         if not (page and rows):
             notes += self._on_nothing(data, rows)
         elif self.select or self.summary:
-            room = self.budget - len(footer(notes, self.budget)) - paging.NOTE_ROOM
+            room = self.budget - len(footer(notes, self.budget)) - NOTE_ROOM
             count = len(rows)
             if count > 1 and in_full(shown, room, options["links"]) is None:
                 count, shown = self._fewer_rows(page, rows, room, options["links"])
-            notes += paging.continuation(page, count, len(rows))
+            notes += continuation(page, count, len(rows))
             left_out = count < len(rows)
             if not (left_out or page.more):
                 notes += self._on_nothing(data, rows)  # `select` may have kept none of them
         else:
             options["rows_at"] = page.path
-            options["go_on"] = lambda n: paging.continuation(page, n or len(rows), len(rows))
+            options["go_on"] = lambda n: continuation(page, n or len(rows), len(rows))
         text, was_cut = compose(shown, self.budget, **options)
         text = text or clip(note("The call succeeded, with nothing to report."), self.budget)
         return Rendered(data, text, was_cut or left_out)
@@ -130,7 +208,7 @@ class _View:
             fewer = with_rows(self.answer.data, page.path, rows[:count])
             return self._shown(self._selected(fewer))
 
-        count = most(len(rows) - 1, lambda n: in_full(first(n), room, links))[0] or 1
+        count = largest_fit(len(rows) - 1, lambda n: in_full(first(n), room, links))[0] or 1
         return count, first(count)
 
     def _on_nothing(self, data: Any, rows: list[Any] | None) -> list[str]:
@@ -138,14 +216,14 @@ class _View:
             return ["The pages that were read held no rows, but more follow. Narrow the filters."]
         if data is None and self.answer.data is not None:
             return ["The call succeeded, but the tool's select matched nothing in its answer."]
-        if rows == [] or emptiness.is_empty(data):
-            return [emptiness.advice(self.tool, self.answer)]
+        if rows == [] or is_empty(data):
+            return [advice(self.tool, self.answer)]
         return []
 
     def _selected(self, data: Any) -> Any:
         if not self.select or data is None:
             return data
-        from reach_manifest.render.selecting import select
+        from reach_manifest.expressions.query import select
 
         try:
             return select(self.select, data)

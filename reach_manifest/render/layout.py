@@ -12,12 +12,12 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from reach_manifest import jsontext
-from reach_manifest.expressions.cells import cell, quoted
+from reach_manifest.core import jsondata
+from reach_manifest.core.text import cell, quoted
 from reach_manifest.render.links import OwnLinks
 
 # Data whose keys and scalars are already spelled as text.
-Spelled = str | list["Spelled"] | dict[str, "Spelled"]
+Formatted = str | list["Formatted"] | dict[str, "Formatted"]
 
 INDENT = "  "
 MAX_DEPTH = 40
@@ -35,7 +35,7 @@ class _TooLarge(Exception):
     pass
 
 
-def whole(
+def lay_out(
     value: Any, room: int, links: OwnLinks | None, key: Any = None, pad: str = ""
 ) -> str | None:
     """All of a value, or of the field `key`, or None if that takes more than `room`.
@@ -43,7 +43,7 @@ def whole(
     The work done depends on the room, however large the value is.
     """
     try:
-        spelled = _Speller(room * _SLACK, links).spell(value if key is None else {key: value})
+        spelled = _Formatter(room * _SLACK, links).spell(value if key is None else {key: value})
     except _TooLarge:
         return None
     lines: list[str] = []
@@ -53,14 +53,16 @@ def whole(
     return text if len(text) <= room else None
 
 
-class _Speller:
+class _Formatter:
     __slots__ = ("_left", "_links")
 
     def __init__(self, allowance: int, links: OwnLinks | None) -> None:
         self._left = allowance
         self._links = links
 
-    def spell(self, value: Any, key: str = "", parent: str = "", depth: int = 0) -> Spelled | None:
+    def spell(
+        self, value: Any, key: str = "", parent: str = "", depth: int = 0
+    ) -> Formatted | None:
         """None for a link that is left out, and for what held nothing else."""
         kind = type(value)
         if kind is str:
@@ -70,7 +72,7 @@ class _Speller:
             if self._left < 0:
                 raise _TooLarge
             return f'"{value}"' if _IS_LITERAL(value) else cell(value)
-        if kind is int or kind is float or kind is jsontext.Exact:
+        if kind is int or kind is float or kind is jsondata.Exact:
             return repr(value)
         if kind is bool or value is None:
             return _CONSTANTS[value]
@@ -87,27 +89,27 @@ class _Speller:
         fields = {}
         for name, item in value.items():
             if type(name) is not str or len(name) > 200:
-                name = jsontext.as_text(name)
+                name = jsondata.as_text(name)
                 self._left -= len(name)
             if (spelled := self.spell(item, name, key, depth + 1)) is not None:
-                fields[spell_key(name)] = spelled
+                fields[format_key(name)] = spelled
         return fields or None
 
 
 def _as_json(value: Any) -> Any:
     """What a Python tool returned, such as a date or a dataclass."""
     try:
-        return jsontext.loads(jsontext.encode(value))
+        return jsondata.loads(jsondata.encode(value))
     except (TypeError, ValueError):
         return "".join(str(value))
 
 
 @lru_cache(maxsize=4096)
-def spell_key(key: str) -> str:
+def format_key(key: str) -> str:
     return key if _BARE_KEY.fullmatch(key) else quoted(key)
 
 
-def _write(lines: list[str], label: str, value: Spelled, pad: str) -> None:
+def _write(lines: list[str], label: str, value: Formatted, pad: str) -> None:
     if isinstance(value, str):
         lines.append(f"{pad}{label}: {value}" if label else pad + value)
     elif isinstance(value, dict) and not label:
@@ -125,11 +127,11 @@ def _write(lines: list[str], label: str, value: Spelled, pad: str) -> None:
         _write_rows(lines, label, value, pad)
 
 
-def _is_flat(value: list[Spelled] | dict[str, Spelled]) -> bool:
+def _is_flat(value: list[Formatted] | dict[str, Formatted]) -> bool:
     return {*map(type, value.values() if isinstance(value, dict) else value)} == {str}
 
 
-def _inline(value: Spelled) -> str:
+def _inline(value: Formatted) -> str:
     if isinstance(value, str):
         is_safe = value[0] in '"[{' or not _BREAKS_INLINE.search(value)
         return value if is_safe else quoted(value)
@@ -138,7 +140,7 @@ def _inline(value: Spelled) -> str:
     return "{" + ", ".join([f"{key}: {_inline(item)}" for key, item in value.items()]) + "}"
 
 
-def _write_rows(lines: list[str], label: str, rows: list[Spelled], pad: str) -> None:
+def _write_rows(lines: list[str], label: str, rows: list[Formatted], pad: str) -> None:
     columns = _columns(rows) if len(rows) > 1 else {}
     shared = _take_constants(columns, len(rows))
     heading = f"{len(rows)} rows" if len(rows) > 1 else "1 row"
@@ -156,7 +158,7 @@ def _write_rows(lines: list[str], label: str, rows: list[Spelled], pad: str) -> 
         lines += [f"{pad}- {_inline(row)}" for row in rows]
 
 
-def _columns(rows: list[Spelled]) -> dict[str, list[Spelled]]:
+def _columns(rows: list[Formatted]) -> dict[str, list[Formatted]]:
     """The rows' fields as columns, `a.b` for nested ones; nothing if they have too few alike."""
     records = []
     for row in rows:
@@ -170,8 +172,8 @@ def _columns(rows: list[Spelled]) -> dict[str, list[Spelled]]:
 
 
 def _flatten(
-    fields: dict[str, Spelled], prefix: str, flat: dict[str, Spelled]
-) -> dict[str, Spelled]:
+    fields: dict[str, Formatted], prefix: str, flat: dict[str, Formatted]
+) -> dict[str, Formatted]:
     for key, item in fields.items():
         if isinstance(item, dict):
             _flatten(item, f"{prefix}{key}.", flat)
@@ -180,7 +182,7 @@ def _flatten(
     return flat
 
 
-def _take_constants(columns: dict[str, list[Spelled]], count: int) -> dict[str, Spelled]:
+def _take_constants(columns: dict[str, list[Formatted]], count: int) -> dict[str, Formatted]:
     """Remove and return the columns that are the same in every row, when that is worth it."""
     same = {name: cells[0] for name, cells in columns.items() if cells.count(cells[0]) == count}
     if not same or len(same) == len(columns):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from reach_manifest.identifiers import words
+from reach_manifest.core.text import words
 
 _URL = re.compile(r"https?://([^/?#\s]+)(\S*)")
 _LINK_WORDS = frozenset({"url", "urls", "uri", "href", "link", "links", "self"})

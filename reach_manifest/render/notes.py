@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from reach_manifest.excerpts import clip
-from reach_manifest.expressions.cells import one_line
+from reach_manifest.core.text import clip, one_line
 
 _LOOKALIKE = re.compile(r"\[(?=[^\w\n\[]{0,8}note\b\s?[:：])", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]")

@@ -10,8 +10,8 @@ from decimal import Context, Decimal
 from fractions import Fraction
 from unicodedata import normalize
 
-from reach_manifest.repair.reading import Unreadable
-from reach_manifest.repair.spelling import narrow
+from reach_manifest.core.text import narrow
+from reach_manifest.repair.base import Unreadable
 
 LONGEST = 100  # characters; no wording of one number needs more
 

@@ -8,11 +8,11 @@ from math import isfinite
 from typing import Any
 from uuid import UUID
 
-from reach_manifest import jsontext
-from reach_manifest.diagnostics import DataPath, dotted
-from reach_manifest.limits import Limits
-from reach_manifest.repair.wording import echo
-from reach_manifest.result import Failure
+from reach_manifest.core import jsondata
+from reach_manifest.core.config import Limits
+from reach_manifest.core.diagnostics import DataPath, dotted
+from reach_manifest.core.result import Failure
+from reach_manifest.core.text import echo
 
 # Exact arithmetic on longer numbers is slow, and Python refuses to print them.
 _MOST_DIGITS = 1000
@@ -22,7 +22,7 @@ _UNUSABLE = f"must be a finite number of at most {_MOST_DIGITS:,} digits"
 
 def json_number(number: Decimal) -> int | float:
     text = f"{number:f}" if abs(number.adjusted()) < 100 else str(number)
-    return int(text) if text.lstrip("-").isdigit() else jsontext.number(text)
+    return int(text) if text.lstrip("-").isdigit() else jsondata.number(text)
 
 
 def plain(value: object, limits: Limits, path: DataPath = ()) -> Any:
@@ -42,7 +42,7 @@ def plain(value: object, limits: Limits, path: DataPath = ()) -> Any:
             return value
         if kind is float and isfinite(value):
             return value
-        if kind is jsontext.Exact:
+        if kind is jsondata.Exact:
             return _exact(value, path)
         if kind is not dict and kind is not list:
             return copy(_converted(value, path), path)
@@ -78,7 +78,7 @@ def _text(text: str, path: DataPath) -> str:
     return text
 
 
-def _exact(number: jsontext.Exact, path: DataPath) -> jsontext.Exact:
+def _exact(number: jsondata.Exact, path: DataPath) -> jsondata.Exact:
     exponent = number.text.lower().partition("e")[2].lstrip("+-0")
     if not isfinite(number) or len(number.text) > _MOST_DIGITS or len(exponent) > 3:
         raise _refusal(path, _UNUSABLE)

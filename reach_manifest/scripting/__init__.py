@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from reach_manifest.result import Failure
+from reach_manifest.core.result import Failure
 from reach_manifest.scripting import wire
 
 if TYPE_CHECKING:

@@ -14,10 +14,10 @@ from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from typing import Any
 
-from reach_manifest import jsontext
-from reach_manifest.calling import answer_from, failure_from, outcome_of
-from reach_manifest.limits import MB
-from reach_manifest.result import NEXT_STEPS, Answer, Failure
+from reach_manifest.core import jsondata
+from reach_manifest.core.callables import answer_from, failure_from, outcome_of
+from reach_manifest.core.config import MB
+from reach_manifest.core.result import NEXT_STEPS, Answer, Failure
 from reach_manifest.scripting import wire
 
 # The manifest's folder as a package, so that its `calendar.py` is not taken for Python's.
@@ -36,12 +36,12 @@ def main() -> None:
     assert isinstance(job, wire.Job)
     try:
         _settle_in(job)
-        answer = answer_from(_call(job, jsontext.loads(arguments)))
+        answer = answer_from(_call(job, jsondata.loads(arguments)))
         wire.PARENT.tell(*_report(job, answer))
     except (Exception, SystemExit) as error:
         traceback.print_exc()
         failure = _explain(job, error)
-        wire.PARENT.tell(wire.Failed.of(failure), jsontext.encode(failure.data))
+        wire.PARENT.tell(wire.Failed.of(failure), jsondata.encode(failure.data))
 
 
 def _settle_in(job: wire.Job) -> None:
@@ -61,10 +61,10 @@ def _confine(job: wire.Job) -> None:
     try:
         if sys.platform != "linux":
             raise OSError("it needs Linux")
-        from reach_manifest.scripting import sandbox
+        from reach_manifest.scripting import confine
 
         _cap(job)
-        sandbox.enter(job)
+        confine.enter(job)
     except Exception as error:
         message = (
             f"This machine cannot confine a Python tool: {error}. "
@@ -104,7 +104,7 @@ def _call(job: wire.Job, arguments: dict[str, Any]) -> object:
 
 
 def _report(job: wire.Job, answer: Answer) -> tuple[wire.Done, bytes]:
-    if len(body := jsontext.encode(answer.data)) <= job.result_bytes:
+    if len(body := jsondata.encode(answer.data)) <= job.result_bytes:
         return wire.Done(answer.notes), body
     excess = f"result is larger than {job.result_bytes:,} bytes."
     if job.is_change:

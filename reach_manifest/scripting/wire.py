@@ -11,8 +11,8 @@ from typing import Self
 
 import msgspec
 
-from reach_manifest.jsontext import encodable
-from reach_manifest.result import ErrorKind, Failure
+from reach_manifest.core.jsondata import encodable
+from reach_manifest.core.result import ErrorKind, Failure
 
 SIZES = struct.Struct("!QQ")
 

@@ -6,7 +6,7 @@ A word marked `~` has other common senses: it leads to its line, but the line do
 
 from functools import cache
 
-from reach_manifest.search.terms import terms
+from reach_manifest.search.index import terms
 
 _READING = """
     get fetch retrieve read view 获取 查看 查询 读取 显示 查

@@ -8,7 +8,7 @@ if find_spec("mcp") is None:
         'pip install ".[mcp]"'
     )
 
-from reach_manifest.serve.errors import SetupError
+from reach_manifest.serve.auth import SetupError
 from reach_manifest.serve.http import asgi_app, run_http
 from reach_manifest.serve.server import McpServer
 from reach_manifest.serve.stdio import run_stdio

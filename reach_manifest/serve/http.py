@@ -21,11 +21,10 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from reach_manifest.serve.clients import KnownClients
-from reach_manifest.serve.errors import SetupError
-from reach_manifest.serve.relay import relaying
+from reach_manifest.serve.auth import KnownClients, SetupError
+from reach_manifest.serve.elicitation import relaying
 from reach_manifest.serve.server import McpServer
-from reach_manifest.serve.signals import stopping_with
+from reach_manifest.serve.stdio import stopping_with
 from reach_manifest.serve.tickets import RedisTickets
 
 Clients = Mapping[str, str] | TokenVerifier | None

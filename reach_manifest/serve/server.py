@@ -10,15 +10,14 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 
-from reach_manifest import dialects, tracing
+from reach_manifest import providers
 from reach_manifest.catalog import Catalog
-from reach_manifest.drivers import AWAITING
-from reach_manifest.excerpts import clip
-from reach_manifest.result import Call
-from reach_manifest.serve.approval import Approval
-from reach_manifest.serve.clients import client_name
-from reach_manifest.serve.errors import SetupError
-from reach_manifest.serve.question import ANSWER_SECONDS
+from reach_manifest.core.drivers import AWAITING
+from reach_manifest.core.result import Call
+from reach_manifest.core.text import clip
+from reach_manifest.runtime import tracing
+from reach_manifest.serve.auth import SetupError, client_name
+from reach_manifest.serve.elicitation import ANSWER_SECONDS, Approval
 from reach_manifest.serve.tickets import MemoryTickets, RedisTickets, Tickets
 from reach_manifest.toolbox import Patterns, Toolbox
 
@@ -105,7 +104,7 @@ class McpServer(Server[Any]):
             finish_span(result)
         if result.outcome == "unknown_tool" and result.tool not in catalog.tools:
             raise MCPError(types.INVALID_PARAMS, result.text)  # the one failure that MCP reserves
-        [message] = dialects.messages([result], "mcp")
+        [message] = providers.messages([result], "mcp")
         return approval.pause(result) or message | {"resultType": "complete"}
 
 

@@ -2,17 +2,28 @@
 
 import asyncio
 import os
+import signal
 import sys
-from collections.abc import AsyncIterator
-from contextlib import closing, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from queue import SimpleQueue
 from threading import Thread
+from types import FrameType
 from typing import Any
 
 from mcp.server.stdio import stdio_server
 
 from reach_manifest.serve.server import McpServer
-from reach_manifest.serve.signals import stopping_with
+
+
+@contextmanager
+def stopping_with(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    before = {stop: signal.signal(stop, handler) for stop in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for stop, earlier in before.items():
+            signal.signal(stop, earlier)
 
 
 def run_stdio(server: McpServer) -> None:

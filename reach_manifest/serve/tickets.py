@@ -8,11 +8,10 @@ from functools import partial
 from secrets import token_urlsafe
 from typing import Any, Protocol
 
-from reach_manifest.drivers import AWAITING
-from reach_manifest.lru import Recent
-from reach_manifest.result import Failure
-from reach_manifest.serve.errors import SetupError
-from reach_manifest.stores import redis_client
+from reach_manifest.core.drivers import AWAITING
+from reach_manifest.core.result import Failure
+from reach_manifest.core.store import Recent, redis_client
+from reach_manifest.serve.auth import SetupError
 
 _MOST_OPEN = 100_000
 _POLL_SECONDS = 0.2

@@ -1,9 +1,21 @@
 """Sockets: send one request once, within a deadline and a size, and say whether it left."""
 
-from reach_manifest.transport.messages import Reply, Request, TransportFault
-from reach_manifest.transport.network import HEADERS, Network
-from reach_manifest.transport.origins import is_allowed_host, join_url, origin_of, redirect_target
-from reach_manifest.transport.waits import asked_wait
+import asyncio
+import time
+import zlib
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any
+
+import httpx
+
+from reach_manifest.core.result import ErrorKind
+from reach_manifest.core.routes import ROUTE_ORIGIN
+from reach_manifest.transport.pool import Pool, Route, close_idle_connections
 
 __all__ = [
     "HEADERS",
@@ -17,3 +29,282 @@ __all__ = [
     "origin_of",
     "redirect_target",
 ]
+
+
+@dataclass(frozen=True, slots=True, repr=False)  # any part may hold a secret
+class Request:
+    method: str
+    url: str
+    headers: Mapping[str, str] = field(default_factory=dict)  # with lower-case names
+    body: bytes = b""
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Reply:
+    request: httpx.Request
+    status: int
+    headers: httpx.Headers
+    body: bytes  # decompressed
+
+
+class TransportFault(Exception):
+    """`sent` is false only if the request provably never left. `status` came before the fault."""
+
+    def __init__(
+        self, kind: ErrorKind, message: str, *, sent: bool = True, status: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.sent = sent
+        self.status = status
+
+
+def origin_of(url: str) -> str:
+    """The scheme, host and port, as in `https://example.com:8443`."""
+    start = ROUTE_ORIGIN.match(url)
+    return _origin(start[0] if start else url)
+
+
+@lru_cache(maxsize=256)
+def _origin(url: str) -> str:
+    parsed = _parse(url)
+    return f"{parsed.scheme}://{parsed.netloc.decode()}"
+
+
+def join_url(base: httpx.URL, reference: str) -> str:
+    return str(_parse(reference, base).copy_with(fragment=None, userinfo=b""))
+
+
+def redirect_target(reply: Reply) -> str | None:
+    if reply.status in (301, 302, 303, 307, 308) and "location" in reply.headers:
+        return join_url(reply.request.url, reply.headers["location"])
+    return None
+
+
+def is_allowed_host(url: str, patterns: Iterable[str]) -> bool:
+    """A pattern is a host, with or without a port, in which `*` matches anything."""
+    parsed = _parse(url)
+    names = (
+        parsed.host,
+        f"{parsed.host}:{parsed.port or (443 if parsed.scheme == 'https' else 80)}",
+    )
+    return any(fnmatchcase(name, pattern.lower()) for pattern in patterns for name in names)
+
+
+def _parse(url: str, base: httpx.URL | None = None) -> httpx.URL:
+    try:
+        parsed = base.join(url) if base else httpx.URL(url)
+        if parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 65536:
+            return parsed
+    except (httpx.InvalidURL, ValueError):
+        pass
+    raise TransportFault("unreachable", f"{url[:200]!r} is not an HTTP URL", sent=False)
+
+
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+_MOST_MEMBERS = 100  # gzip may come in several, and each costs a copy of all that follow
+
+
+async def read_body(response: httpx.Response, max_bytes: int) -> bytes:
+    too_large = f"the answer is larger than {max_bytes:,} bytes"
+    if response.is_stream_consumed:  # a mock transport's, which httpx has already decoded
+        body = response.content
+    else:
+        assert isinstance(response.stream, AsyncIterable)
+        chunks, size = [], 0
+        async for chunk in response.stream:
+            if (size := size + len(chunk)) > max_bytes:
+                raise TransportFault("too_large", too_large)
+            chunks.append(chunk)
+        body = _inflate(b"".join(chunks), response.headers.get("content-encoding", ""), max_bytes)
+    if len(body) > max_bytes:
+        raise TransportFault("too_large", too_large)
+    return body
+
+
+def _inflate(raw: bytes, encoding: str, max_bytes: int) -> bytes:
+    """Stops one byte past the limit."""
+    encoding = encoding.strip().lower()
+    if not raw or encoding in ("", "identity"):
+        return raw
+    if encoding not in ("gzip", "x-gzip", "deflate"):
+        raise TransportFault("upstream", f"the answer has the unasked-for encoding {encoding!r}")
+    body = bytearray()
+    try:
+        for _ in range(_MOST_MEMBERS):
+            inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+            body += inflater.decompress(raw, max_bytes + 1 - len(body))
+            raw = inflater.unused_data.lstrip(b"\0")
+            if len(body) > max_bytes or (inflater.eof and not raw):
+                return bytes(body)
+            if not inflater.eof:
+                raise zlib.error("it stops short")
+        raise zlib.error("it has too many members")
+    except zlib.error as error:
+        raise TransportFault("upstream", f"the answer is not valid {encoding}: {error}") from error
+
+
+HEADERS = {
+    "accept": "application/json, */*;q=0.8",
+    "accept-encoding": "gzip",
+    "user-agent": "reach-manifest",
+}
+_CONNECT_SECONDS = 10
+_NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
+
+
+class Network:
+    """Its coroutines need an event loop: run them through a driver's `io`."""
+
+    def __init__(self, transport: Any = None) -> None:
+        plain = isinstance(transport, httpx.BaseTransport)
+        if plain and not isinstance(transport, httpx.AsyncBaseTransport):
+            transport = _InThread(transport)
+        self._transport: httpx.AsyncBaseTransport | None = transport
+        self._route_to = lru_cache(maxsize=1_000)(Route.from_environment)
+
+    async def send(
+        self, request: Request, *, deadline: float, max_bytes: int, signer: httpx.Auth | None = None
+    ) -> Reply:
+        """The whole reply by `deadline`, a `time.monotonic()`, or a `TransportFault`."""
+        if (seconds := deadline - time.monotonic()) <= 0:
+            raise TransportFault("timeout", "the time for this call ran out", sent=False)
+        origin = origin_of(request.url)
+        status = None  # given to this request, and not to one that a signer makes for itself
+
+        async def exchange(outgoing: httpx.Request) -> Reply:
+            nonlocal status
+            to = origin_of(str(outgoing.url)) if signer else origin
+            async with self._open(to, outgoing) as response:
+                if not signer or (to == origin and outgoing.url.path == first.url.path):
+                    status = response.status_code
+                body = await read_body(response, max_bytes)
+            return Reply(outgoing, response.status_code, response.headers, body)
+
+        try:
+            async with asyncio.timeout(seconds):
+                first = _to_httpx(request, seconds)
+                return await (_signed(first, signer, exchange) if signer else exchange(first))
+        except (TransportFault, httpx.HTTPError, OSError) as error:
+            fault = _as_fault(error, origin)
+            fault.status = status
+            fault.sent |= status not in (None, 401)  # a signer may have sent it once before
+            raise fault from None  # httpx's errors carry the request, secrets and all
+
+    @asynccontextmanager
+    async def stream(self, request: Request, *, silence: float) -> AsyncIterator[httpx.Response]:
+        """A response to read as it comes, which may fall silent for so many seconds."""
+        origin = origin_of(request.url)
+        try:
+            outgoing = _to_httpx(request, silence)
+            outgoing.extensions["timeout"] |= {"read": silence, "write": silence}
+            async with self._open(origin, outgoing) as response:
+                yield response
+        except httpx.HTTPError as error:
+            raise _as_fault(error, origin) from None
+
+    def close(self) -> None:
+        close_idle_connections()
+
+    @asynccontextmanager
+    async def _open(self, origin: str, request: httpx.Request) -> AsyncIterator[httpx.Response]:
+        if self._transport:
+            async with aclosing(await self._transport.handle_async_request(request)) as response:
+                yield response
+            return
+        pool = await Pool.current()
+        try:
+            route = self._route_to(origin)
+            transport = pool.take(route)
+        except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
+            message = f"the environment's proxy or CA bundle cannot be used: {error}"
+            raise TransportFault("unreachable", message, sent=False) from None
+        try:
+            async with aclosing(await transport.handle_async_request(request)) as response:
+                yield response
+        except BaseException:
+            await transport.aclose()
+            raise
+        await pool.give_back(route, transport)
+
+
+class _InThread(httpx.AsyncBaseTransport):
+    """A caller's sync-only transport, such as `httpx.WSGITransport`."""
+
+    def __init__(self, transport: httpx.BaseTransport) -> None:
+        self._transport = transport
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        response = await asyncio.to_thread(self._transport.handle_request, request)
+        body = await asyncio.to_thread(response.read)
+        return _from_reply(Reply(request, response.status_code, response.headers, body))
+
+
+async def _signed(
+    request: httpx.Request,
+    signer: httpx.Auth,
+    exchange: Callable[[httpx.Request], Awaitable[Reply]],
+) -> Reply:
+    """Send each request that the signer asks for, and give the last reply."""
+    reply = None
+    async with aclosing(signer.async_auth_flow(request)) as flow:
+        while True:
+            try:
+                request = await (flow.asend(_from_reply(reply)) if reply else anext(flow))
+            except Exception as error:
+                if reply and isinstance(error, StopAsyncIteration):
+                    return reply
+                message = f"the request could not be signed: {type(error).__name__}: {error}"
+                raise TransportFault("auth", message, sent=False) from None
+            reply = await exchange(request)
+
+
+def _to_httpx(request: Request, seconds: float) -> httpx.Request:
+    # Connecting gives up before the deadline does, which proves that nothing was sent.
+    timeout = {"connect": min(_CONNECT_SECONDS, seconds * 0.9)}
+    try:
+        return httpx.Request(
+            request.method,
+            request.url,
+            headers=[(name.encode(), value.encode()) for name, value in request.headers.items()],
+            content=request.body or None,
+            extensions={"timeout": timeout},
+        )
+    except (httpx.InvalidURL, UnicodeError) as error:
+        raise httpx.LocalProtocolError(str(error)) from error
+
+
+def _from_reply(reply: Reply) -> httpx.Response:
+    headers = [pair for pair in reply.headers.raw if pair[0].lower() != b"content-encoding"]
+    return httpx.Response(reply.status, headers=headers, content=reply.body, request=reply.request)
+
+
+def _as_fault(error: Exception, origin: str) -> TransportFault:
+    if isinstance(error, TransportFault):
+        return error
+    cause = str(error) or type(error).__name__
+    if isinstance(error, _NEVER_LEFT):
+        return TransportFault("unreachable", f"cannot connect to {origin}: {cause}", sent=False)
+    if isinstance(error, httpx.LocalProtocolError):
+        return TransportFault(
+            "invalid_arguments", f"the request is not valid HTTP: {cause}", sent=False
+        )
+    if isinstance(error, TimeoutError | httpx.TimeoutException):
+        return TransportFault("timeout", f"{origin} did not answer in time")
+    return TransportFault("unreachable", f"the connection to {origin} broke: {cause}")
+
+
+_LONGEST = 1e9  # any more, and it could not be rounded or slept
+
+
+def asked_wait(headers: Mapping[str, str]) -> float | None:
+    """In seconds. OpenAI, Anthropic and Azure add a finer header to the standard one."""
+    for name, read in (
+        ("retry-after-ms", lambda text: float(text) / 1000),
+        ("retry-after", float),
+        ("retry-after", lambda text: max(parsedate_to_datetime(text).timestamp() - time.time(), 0)),
+    ):
+        with suppress(KeyError, ValueError, OverflowError):
+            if (seconds := float(read(headers[name]))) >= 0:
+                return min(seconds, _LONGEST)
+    return None

@@ -1,24 +1,173 @@
-"""Idle connections, kept per event loop and shared by every toolbox in the process.
+"""An httpx transport that is one HTTP/1.1 connection: h11 on an asyncio socket.
 
-httpx's own pool looks at every connection for every request. Here each transport serves one
-request at a time and waits on a stack in between, so the cost does not grow with the load.
+httpx's own transport puts a pool, locks and anyio between the same two, which was over a third of
+the CPU of a whole call. It still serves the routes that go through a proxy.
 """
 
 import asyncio
 import atexit
 import os
+import selectors
 import ssl
 import time
 import urllib.request
 from collections import defaultdict, deque
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from concurrent import futures
 from functools import cache
-from typing import NamedTuple
+from socket import SOCK_STREAM, getaddrinfo
+from typing import Any, NamedTuple
 
+import aiohappyeyeballs
+import h11
 import httpx
 
-from reach_manifest.transport.connection import Connection
+_MOST_HEADER_BYTES = 100 * 1024
+_NEXT_ADDRESS_SECONDS = 0.25  # RFC 8305
+# A server may answer before it has read a large body, whose rest would pass for the next request.
+_UPLOAD_BYTES = 64 * 1024
+
+
+class Connection(httpx.AsyncBaseTransport):
+    """Serves one request at a time, sends it once, and connects anew when it has to."""
+
+    def __init__(self, trust: ssl.SSLContext | None) -> None:
+        self._trust = trust
+        self._socket: _Socket | None = None
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        timeouts = request.extensions.get("timeout", {})
+        if self._socket is None or not self._socket.is_reusable():
+            await self.aclose()
+            self._socket = await self._connect(request.url, timeouts.get("connect"))
+        socket = self._socket
+        socket.send(request, await request.aread(), timeouts.get("read"))
+        while not isinstance(head := await socket.next_event(), h11.Response):
+            if head is h11.PAUSED:  # anything else is on the way to an answer, as is 100 Continue
+                raise httpx.RemoteProtocolError("it switched to another protocol")
+        return httpx.Response(head.status_code, headers=head.headers.raw_items(), stream=socket)
+
+    async def aclose(self) -> None:
+        if self._socket:
+            self._socket.transport.abort()
+
+    async def _connect(self, url: httpx.URL, seconds: float | None) -> "_Socket":
+        host, port = url.raw_host.decode(), url.port or (443 if self._trust else 80)
+        loop = asyncio.get_running_loop()
+        try:
+            async with asyncio.timeout(seconds):
+                # asyncio can race the addresses itself, but leaks a socket when it is cancelled.
+                first = await aiohappyeyeballs.start_connection(
+                    await _addresses(host, port), happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS
+                )
+                _, socket = await loop.create_connection(
+                    _Socket,
+                    sock=first,
+                    ssl=self._trust,
+                    server_hostname=host if self._trust else None,
+                )
+        except (OSError, UnicodeError) as error:
+            raise httpx.ConnectError(str(error) or "it did not answer") from error
+        return socket
+
+
+async def _addresses(host: str, port: int) -> list[Any]:
+    try:
+        return await asyncio.get_running_loop().getaddrinfo(host, port, type=SOCK_STREAM)
+    except RuntimeError:  # once the main thread has ended, executors take no more work
+        return getaddrinfo(host, port, type=SOCK_STREAM)
+
+
+class _Socket(asyncio.Protocol, httpx.AsyncByteStream):
+    """As a stream, it is the body of the current response."""
+
+    transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self._http = h11.Connection(h11.CLIENT, _MOST_HEADER_BYTES)
+        self._arrival: asyncio.Future[None] | None = None
+        self._silence: float | None = None
+        self._broke: Exception | None = None
+        self._has_uploaded = False
+
+    def is_reusable(self) -> bool:
+        if self._http.our_state is not h11.IDLE or self.transport.is_closing():
+            return False
+        # The server may have hung up while the loop was too busy to notice.
+        descriptor = self.transport.get_extra_info("socket").fileno()
+        with selectors.DefaultSelector() as selector:
+            selector.register(descriptor, selectors.EVENT_READ)
+            return not selector.select(0)
+
+    def send(self, request: httpx.Request, body: bytes, silence: float | None) -> None:
+        self._silence, self._has_uploaded = silence, len(body) > _UPLOAD_BYTES
+        try:
+            head = h11.Request(
+                method=request.method, target=request.url.raw_path, headers=request.headers.raw
+            )
+            end = h11.EndOfMessage()
+            events = (head, h11.Data(body), end) if body else (head, end)
+            message = b"".join(self._http.send(event) or b"" for event in events)
+        except h11.LocalProtocolError as error:
+            raise httpx.LocalProtocolError(str(error)) from error
+        self.transport.write(message)
+
+    async def next_event(self) -> Any:
+        try:
+            while (event := self._http.next_event()) is h11.NEED_DATA:
+                await self._more_data()
+        except h11.RemoteProtocolError as error:
+            _, is_closed = self._http.trailing_data
+            cause = "it was closed before the answer ended" if is_closed else str(error)
+            raise httpx.RemoteProtocolError(cause) from error
+        return event
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while isinstance(event := await self.next_event(), h11.Data):
+            yield bytes(event.data)
+
+    async def aclose(self) -> None:
+        http = self._http
+        is_done = http.our_state is http.their_state is h11.DONE
+        if is_done and http.trailing_data == (b"", False) and not self._has_uploaded:
+            http.start_next_cycle()
+            self.transport.resume_reading()
+        else:
+            self.transport.abort()
+
+    async def _more_data(self) -> None:
+        if self._broke:
+            raise httpx.ReadError(str(self._broke))
+        self._arrival = arrival = asyncio.get_running_loop().create_future()
+        self.transport.resume_reading()
+        try:
+            await (asyncio.wait_for(arrival, self._silence) if self._silence else arrival)
+        except TimeoutError as error:
+            raise httpx.ReadTimeout("it fell silent") from error
+
+    def connection_made(self, transport: Any) -> None:
+        self.transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        if self._http.our_state is h11.IDLE:
+            self.transport.abort()  # unasked for, it must never pass for the next caller's answer
+            return
+        self._http.receive_data(data)
+        if not self._wake():
+            self.transport.pause_reading()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if error is None:
+            self._http.receive_data(b"")
+        self._broke = error
+        self._wake()
+
+    def _wake(self) -> bool:
+        if self._arrival is None or self._arrival.done():
+            return False
+        self._arrival.set_result(None)
+        return True
+
 
 _KEEP_SECONDS = 4.0  # many servers hang up at 5, and a change sent just then would be in doubt
 

@@ -21,7 +21,7 @@ def no_provider(monkeypatch):
     for name in list(os.environ):
         if name.endswith(("_API_KEY", "_BASE_URL", "_ENDPOINT")) or name.startswith("REACH_MODEL"):
             monkeypatch.delenv(name)
-    monkeypatch.setattr("reach_manifest.agent.model._FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("reach_manifest.agent.client._FIRST_PAUSE", 0.001)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from reach_manifest import Agent, Call, ScriptedModel
-from reach_manifest.authoring.evaluation import evaluate
+from reach_manifest.authoring.evaluate import evaluate
 
 
 def says(text):

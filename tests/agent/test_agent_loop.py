@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from reach_manifest import Agent, Call, ScriptedModel
-from reach_manifest.limits import Limits
+from reach_manifest.core.config import Limits
 from tests.conftest import NOW
 
 

@@ -19,7 +19,7 @@ READ, CHANGE = {"http": "GET /"}, {"http": "POST /"}
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("reach_manifest.execute.exchange._FIRST_PAUSE", 0.002)
+    monkeypatch.setattr("reach_manifest.http.exchange._FIRST_PAUSE", 0.002)
 
 
 @pytest.fixture

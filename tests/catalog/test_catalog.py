@@ -4,7 +4,7 @@ import json
 import pytest
 
 from reach_manifest import Call, Catalog, Limits
-from reach_manifest.dialects import DIALECTS, estimate_tokens
+from reach_manifest.providers import DIALECTS, estimate_tokens
 
 ID = {"id": {"type": "string", "description": "The order's id."}}
 TOOLS = {

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from reach_manifest import Toolbox
-from reach_manifest.dialects import DIALECTS
+from reach_manifest.providers import DIALECTS
 
 MANIFEST = r"""
 reach: 1

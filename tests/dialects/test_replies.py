@@ -12,7 +12,7 @@ from mcp import types as mcp
 from openai.types import chat, responses
 from pydantic import TypeAdapter
 
-from reach_manifest.dialects import DIALECTS
+from reach_manifest.providers import DIALECTS
 from tests.servers import Reply
 
 ASKED = [("c1", "A1"), ("c2", "gone")]

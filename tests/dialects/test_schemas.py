@@ -5,8 +5,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from reach_manifest import Limits, Toolbox
-from reach_manifest.dialects import DIALECTS, estimate_tokens
-from reach_manifest.settings import Settings
+from reach_manifest.core.config import Settings
+from reach_manifest.providers import DIALECTS, estimate_tokens
 from tests.dialects.rules import assert_legal, parts
 
 every_dialect = pytest.mark.parametrize("dialect", DIALECTS)

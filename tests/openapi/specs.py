@@ -1,7 +1,7 @@
 """Small documents, built in a line or two."""
 
 from reach_manifest.documents import from_data
-from reach_manifest.openapi import convert
+from reach_manifest.importers.openapi import convert
 
 TEXT = {"type": "string"}
 INTEGER = {"type": "integer"}

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from reach_manifest.diagnostics import ManifestError
+from reach_manifest.core.diagnostics import ManifestError
+from reach_manifest.core.tool import TOOL_NAME
 from reach_manifest.documents import parse
-from reach_manifest.openapi import convert
-from reach_manifest.tool import TOOL_NAME
+from reach_manifest.importers.openapi import convert
 from tests.openapi.specs import SERVER, TEXT, body, converted, obj, one, param, rules, spec, swagger
 
 

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from reach_manifest import Toolbox
+from reach_manifest.core.config import Limits
 from reach_manifest.documents import read
-from reach_manifest.limits import Limits
-from reach_manifest.openapi import convert
+from reach_manifest.importers.openapi import convert
 from tests.openapi.specs import INTEGER, TEXT, body, converted, obj, one, ref, rules, spec
 from tests.servers import Reply
 

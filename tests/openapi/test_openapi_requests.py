@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from reach_manifest import Toolbox
-from reach_manifest.authoring.importing import import_document
+from reach_manifest.authoring.importer import import_document
 from reach_manifest.documents import read
 from tests.openapi.specs import INTEGER, TEXT, array, body, obj, one, param, ref, swagger
 

@@ -2,9 +2,9 @@ import copy
 
 import pytest
 
-from reach_manifest import jsontext
+from reach_manifest.core import jsondata
 from reach_manifest.documents import from_data
-from reach_manifest.openapi import convert
+from reach_manifest.importers.openapi import convert
 from tests.openapi.specs import INTEGER, TEXT, array, body, converted, obj, one, ref, rules, spec
 
 
@@ -126,7 +126,7 @@ def test_only_the_schemas_that_tools_reach_are_kept():
 def test_a_schema_used_twice_at_each_level_does_not_multiply(level):
     schemas = {f"L{n}": level(ref(f"L{n + 1}")) for n in range(60)} | {"L60": obj(z=TEXT)}
     document = field(ref("L0"), schemas=schemas)
-    assert len(jsontext.encode(converted(document).data)) < 4 * len(jsontext.encode(document))
+    assert len(jsondata.encode(converted(document).data)) < 4 * len(jsondata.encode(document))
 
 
 def test_a_long_chain_of_references_needs_no_recursion():
@@ -154,7 +154,7 @@ def test_a_large_parent_and_a_large_field_are_written_once():
         f"/{n}": {"post": {"requestBody": body(obj(zone=zones, child=ref(f"C{n}")))}}
         for n in range(9)
     }
-    text = jsontext.dumps(converted(spec(paths, schemas=schemas)).data)
+    text = jsondata.dumps(converted(spec(paths, schemas=schemas)).data)
     assert (text.count("inherited29"), text.count("Zone/199")) == (1, 2)
 
 

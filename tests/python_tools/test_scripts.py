@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from reach_manifest import Limits, Toolbox, jsontext
-from reach_manifest.execute.script import child
-from reach_manifest.scripting import seccomp
+from reach_manifest import Limits, Toolbox
+from reach_manifest.actions import script as child
+from reach_manifest.core import jsondata
+from reach_manifest.scripting import confine
 from tests.servers import HANG_UP, Reply
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
@@ -58,7 +59,7 @@ def script(folder):
         path.write_text(textwrap.dedent(code))
         tool = {"description": "Work.", "python": f"{module}:run", "effect": "read"} | (keys or {})
         manifest = {"reach": 1, "name": "test", "tools": {"run": tool}}
-        (folder / "tools.json").write_text(jsontext.dumps(manifest))
+        (folder / "tools.json").write_text(jsondata.dumps(manifest))
         return Toolbox.load(folder / "tools.json", approve=True, **options)
 
     return script
@@ -75,7 +76,7 @@ def attempt(script):
 
 
 def before_it_starts(monkeypatch, statement):
-    prelude = f"from reach_manifest.scripting import sandbox; {statement}; main()"
+    prelude = f"from reach_manifest.scripting import confine; {statement}; main()"
     monkeypatch.setattr(child, "_START", child._START.replace("main()", prelude))
 
 
@@ -206,9 +207,9 @@ def test_has_no_sockets_and_cannot_touch_its_parent(attempt, api, tmp_path):
 
 
 def test_the_first_landlock_confines_it_too(attempt, folder, monkeypatch):
-    ask_version = "(sandbox._CREATE_RULESET, 0, 0, 1)"
-    as_first = f"lambda f, *a, real=sandbox._libc: 1 if a == {ask_version} else real(f, *a)"
-    before_it_starts(monkeypatch, f"sandbox._libc = {as_first}")
+    ask_version = "(confine._CREATE_RULESET, 0, 0, 1)"
+    as_first = f"lambda f, *a, real=confine._libc: 1 if a == {ask_version} else real(f, *a)"
+    before_it_starts(monkeypatch, f"confine._libc = {as_first}")
     (folder / "a.txt").write_text("text")
     expected = {
         "Path('out/a').write_text('1')": "done",
@@ -227,9 +228,9 @@ def test_libseccomp_agrees_with_the_system_calls_numbers(machine):
     except OSError:
         pytest.skip("needs libseccomp")
     arch = judge.seccomp_arch_resolve_name(machine.encode())
-    ours = seccomp.numbers(machine)
+    ours = confine.numbers(machine)
     theirs = {name: judge.seccomp_syscall_resolve_name_arch(arch, name.encode()) for name in ours}
-    assert (ours, arch % 2**32) == (theirs, seccomp._MACHINES[machine][1])
+    assert (ours, arch % 2**32) == (theirs, confine._MACHINES[machine][1])
 
 
 @pytest.fixture
@@ -322,7 +323,7 @@ def test_a_fault_is_a_result(script, body, effect, kind, words):
 
 def test_is_refused_where_it_cannot_be_confined(script, folder, monkeypatch):
     # No such call, as a container's policy or an old kernel would answer.
-    before_it_starts(monkeypatch, "sandbox._CREATE_RULESET = -1")
+    before_it_starts(monkeypatch, "confine._CREATE_RULESET = -1")
     code = "open('ran', 'w').close()\ndef run(): return 1"
     refused = script(code).call("run")
     assert (refused.error.kind, (folder / "ran").exists()) == ("denied", False)

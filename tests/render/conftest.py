@@ -1,9 +1,9 @@
 import pytest
 
-from reach_manifest.clock import Clock
+from reach_manifest.core.config import Clock
+from reach_manifest.core.result import Answer
+from reach_manifest.core.tool import Http, Tool
 from reach_manifest.render import render
-from reach_manifest.result import Answer
-from reach_manifest.tool import Http, Tool
 
 
 @pytest.fixture

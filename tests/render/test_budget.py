@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from reach_manifest.result import Rows
+from reach_manifest.core.result import Rows
 
 ROWS = [{"id": f"row{n}.", "text": f"{n} " * 20 + "end"} for n in range(300)]
 

@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
-from reach_manifest import Limits, jsontext
-from reach_manifest.clock import Clock
+from reach_manifest import Limits
+from reach_manifest.core import jsondata
+from reach_manifest.core.config import Clock
 from reach_manifest.expressions import (
     ExpressionError,
     MissingField,
@@ -23,7 +24,7 @@ DATA = """{
     "items": [{"id": 1, "price": "2.50", "user": {"name": "李"}}, {"id": 2, "price": 19.90}],
     "price": "189.50", "none": null, "text": "a\\nb", "sly": "${HOME} {{ 1 + 1 }}"
 }"""
-SCOPE = {"data": jsontext.loads(DATA), "args": {"dollars": 19.99}}
+SCOPE = {"data": jsondata.loads(DATA), "args": {"dollars": 19.99}}
 
 
 def ignore(name, value):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from reach_manifest import jsontext
+from reach_manifest.core import jsondata
 from reach_manifest.render import compact
 
 LINKS_NOTE = "\n[Note: The API's links to itself are left out.]"
@@ -17,7 +17,7 @@ TEMPLATES = Path(__file__).parents[2] / "templates"
         (0, "0"),
         (["12", 12, "-1.50", "007", "1.2.3"], '["12", 12, "-1.50", 007, 1.2.3]'),
         (False, "false"),
-        (jsontext.loads('{"price": 19.90, "城市": "杭州"}'), "price: 19.90\n城市: 杭州"),
+        (jsondata.loads('{"price": 19.90, "城市": "杭州"}'), "price: 19.90\n城市: 杭州"),
         ({"a": None, "b": "null", "c": "", "d": []}, 'a: null\nb: "null"\nc: ""\nd: []'),
         ({"a": {"b": 1, "c": "x, y"}, "t": ["p", "q"]}, 'a: {b: 1, c: "x, y"}\nt: [p, q]'),
         ({"a": {"b": {"c": 1}, "d": 2}}, "a:\n  b: {c: 1}\n  d: 2"),
@@ -130,7 +130,7 @@ def test_a_blank_summary_still_says_something(show):
 
 
 def test_select_then_summary(show):
-    data = jsontext.loads('{"items": [{"n": "b", "p": 19.90}, {"n": "a", "p": 0.10}]}')
+    data = jsondata.loads('{"items": [{"n": "b", "p": 19.90}, {"n": "a", "p": 0.10}]}')
     rendered = show(
         data,
         select="{names: sort_by(items, &p)[].n, total: sum(items[].p)}",

@@ -9,7 +9,7 @@ from enum import StrEnum
 
 import pytest
 
-from reach_manifest.limits import Limits
+from reach_manifest.core.config import Limits
 from tests.repair.probe import check, toolbox
 
 PARAMS = {

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from reach_manifest import jsontext
+from reach_manifest.core import jsondata
 from reach_manifest.repair import is_unit
 from tests.repair.probe import REFUSED, check, read, toolbox
 
@@ -78,7 +78,7 @@ def test_an_integer_is_never_rounded(given, want):
 )
 def test_digits_survive(kind, given, want):
     result = check({"x": {"type": kind}}, f'{{"x": {given}}}')
-    assert jsontext.dumps(result.arguments["x"]) == want
+    assert jsondata.dumps(result.arguments["x"]) == want
 
 
 def test_an_id_never_loses_its_leading_zero():

@@ -13,9 +13,9 @@ from urllib.parse import parse_qsl, quote, unquote, unquote_plus
 
 import httpx
 
-from reach_manifest import jsontext
-from reach_manifest.media import FORM, is_json, media_type
-from reach_manifest.routes import split_origin
+from reach_manifest.core import jsondata
+from reach_manifest.core.media import FORM, is_json, media_type
+from reach_manifest.core.routes import split_origin
 
 STAND_IN_ORIGIN = "https://api.invalid"  # for a server that only a variable names
 
@@ -41,7 +41,7 @@ def difference(expected: str | Mapping[str, Any], request: httpx.Request) -> lis
     if "line" in parts:
         wanted, sent = ([line] for line in _lines(parts["line"], request))
     for name, value in parts.get("headers", {}).items():
-        wanted.append(f"{name.lower()}: {jsontext.as_text(value)}")
+        wanted.append(f"{name.lower()}: {jsondata.as_text(value)}")
         sent += [f"{name.lower()}: {value}" for value in request.headers.get_list(name)]
     if "body" in parts:
         wanted += _body_lines(_as_read(parts["body"], _kind(request)))
@@ -116,8 +116,8 @@ def _as_read(body: Any, kind: str) -> Any:
     if isinstance(body, str) and kind == FORM:
         return _grouped(parse_qsl(body, keep_blank_values=True))
     try:
-        return jsontext.loads(body) if isinstance(body, str) and is_json(kind) else body
-    except jsontext.DecodeError:
+        return jsondata.loads(body) if isinstance(body, str) and is_json(kind) else body
+    except jsondata.DecodeError:
         return body
 
 
@@ -129,7 +129,7 @@ def _fields(name: str, value: Any) -> Iterator[tuple[str, str]]:
         for index, item in enumerate(value):
             yield from _fields(f"{name}[{index}]" if isinstance(item, dict) else name, item)
     else:
-        yield name, jsontext.as_text(value)
+        yield name, jsondata.as_text(value)
 
 
 def _parts(request: httpx.Request) -> Iterator[tuple[str, str]]:
@@ -150,7 +150,7 @@ def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
 def _body_lines(body: Any) -> list[str]:
     if body is None or isinstance(body, str):
         return (body or "").splitlines()
-    return [line.rstrip(",") for line in jsontext.dumps(_normal(body), indent=2).splitlines()]
+    return [line.rstrip(",") for line in jsondata.dumps(_normal(body), indent=2).splitlines()]
 
 
 def _normal(value: Any) -> Any:

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from reach_manifest.authoring.lint import lint
 from reach_manifest.authoring.lint.rule import NEIGHBOURS, Rule
 from reach_manifest.authoring.lint.rules import GROUPS
-from reach_manifest.diagnostics import Diagnostic
+from reach_manifest.core.diagnostics import Diagnostic
 
 _OPENING = """\
 # Rules

@@ -1,12 +1,117 @@
 """What a rule is: a name, a reason, a generator of findings, and an example of fault and fix."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from inspect import getdoc
 from textwrap import dedent
+from typing import Any
 
-from reach_manifest.authoring.lint.subject import Subject
-from reach_manifest.diagnostics import DataPath, Severity
+from reach_manifest.core import schema as schemas
+from reach_manifest.core.diagnostics import DataPath, Severity
+from reach_manifest.core.tool import SKIP_ROWS, Schema, Tool
+from reach_manifest.expressions import VARIABLE
+from reach_manifest.manifest import Manifest
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """A parameter as a model sees it, with its reference followed."""
+
+    path: DataPath
+    name: str
+    schema: Schema
+    description: str
+
+
+@dataclass
+class Subject:
+    manifest: Manifest
+    all_tools: Mapping[str, Tool]  # of every manifest in the load, by public name
+
+    @property
+    def tools(self) -> Mapping[str, Tool]:
+        return self.manifest.tools
+
+    @cached_property
+    def offered(self) -> dict[str, Tool]:
+        """The tools that a model is shown."""
+        return {key: tool for key, tool in self.tools.items() if tool.enabled and not tool.hidden}
+
+    @cached_property
+    def shared(self) -> Mapping[str, Schema]:
+        return next((tool.service.schemas for tool in self.tools.values()), {})
+
+    @cached_property
+    def nodes(self) -> list[tuple[DataPath, Schema]]:
+        """Every schema, at any depth."""
+        roots: list[tuple[DataPath, Schema]]
+        roots = [(("schemas", name), schema) for name, schema in self.shared.items()]
+        for key, tool in self.tools.items():
+            roots += [(self.at(key, "params", n), param.schema) for n, param in tool.params.items()]
+        return [found for path, root in roots for found in schemas.walk(root, path)]
+
+    @cached_property
+    def shown(self) -> list[Shown]:
+        """The parameters that a model fills in."""
+        found = []
+        for key, tool in self.offered.items():
+            for name, param in tool.params.items():
+                if not (param.fixed or name == SKIP_ROWS):
+                    schema = schemas.resolve(param.schema, self.shared)
+                    about = schema.get("description", "").strip()
+                    found.append(Shown(self.at(key, "params", name), name, schema, about))
+        return found
+
+    def entry(self, key: str) -> dict[str, Any]:
+        """A tool as it is written, over the manifest's `defaults`."""
+        data = self.manifest.data
+        return dict(data.get("defaults", {}) | data["tools"][key])
+
+    def at(self, key: str, *steps: str | int) -> DataPath:
+        """Where a part of a tool is written: in its own entry, or else in `defaults`."""
+        data = self.manifest.data
+        if _holds(data.get("defaults"), steps) and not _holds(data["tools"][key], steps):
+            return ("defaults", *steps)
+        return ("tools", key, *steps)
+
+    def levels(self) -> Iterator[tuple[DataPath, dict[str, Any]]]:
+        """The mappings that may hold `base_url`, `auth` or `params`."""
+        data = self.manifest.data
+        yield (), data
+        yield ("defaults",), data.get("defaults", {})
+        for key, entry in data.get("tools", {}).items():
+            yield ("tools", key), entry
+
+
+def listed(path: DataPath, value: Any) -> Iterator[tuple[DataPath, dict[str, Any]]]:
+    """The mappings under a key, such as `auth`, that takes either one or a list."""
+    if isinstance(value, dict):
+        yield path, value
+    elif isinstance(value, list):
+        yield from (((*path, index), item) for index, item in enumerate(value))
+
+
+def strings(path: DataPath, value: Any) -> Iterator[tuple[DataPath, str]]:
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from strings((*path, step), item)
+
+
+def with_fallbacks(text: str) -> str:
+    return VARIABLE.sub(lambda found: found["fallback"] or found[0], text)
+
+
+def _holds(node: Any, steps: DataPath) -> bool:
+    try:
+        for step in steps:
+            node = node[step]
+    except (LookupError, TypeError):
+        return False
+    return node is not None
+
 
 _MANIFEST = "reach: 1\nname: shop\nbase_url: https://shop.example.com\n"
 _TOOL = "tools:\n  list_orders:\n    description: List the newest orders.\n    http: GET /orders\n"

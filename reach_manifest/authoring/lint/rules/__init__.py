@@ -2,18 +2,16 @@
 
 from reach_manifest.authoring.lint.rule import Rule
 from reach_manifest.authoring.lint.rules import (
-    arguments,
     documents,
     expressions,
-    loading,
     params,
     safety,
-    targets,
+    structure,
     tools,
     values,
 )
 
-_MODULES = (loading, targets, values, arguments, expressions, safety, tools, params, documents)
+_MODULES = (structure, values, expressions, safety, tools, params, documents)
 
 # Under the first line of each module's docstring, in the order of the reference page.
 GROUPS = {

@@ -5,9 +5,8 @@ All but `invalid-openapi` are reported by the conversion, so here they are only 
 
 from collections.abc import Iterator
 
-from reach_manifest.authoring.judge import Judge
-from reach_manifest.authoring.lint.rule import Finding, Rule, rule
-from reach_manifest.authoring.lint.subject import Subject
+from reach_manifest.authoring.conformance import Conformance
+from reach_manifest.authoring.lint.rule import Finding, Rule, Subject, rule
 
 
 @rule(
@@ -25,7 +24,10 @@ def invalid_openapi(subject: Subject) -> Iterator[Finding]:
     Only a document that is itself a source is judged, and none of its other files is opened.
     """
     manifest = subject.manifest
-    if manifest.linked is not manifest.document or not (judge := Judge(manifest.document)).version:
+    if (
+        manifest.linked is not manifest.document
+        or not (judge := Conformance(manifest.document)).version
+    ):
         return
     try:
         for path, message in judge.document_faults():

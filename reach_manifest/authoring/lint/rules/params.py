@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from reach_manifest import schema as schemas
-from reach_manifest.authoring.lint.rule import Finding, rule
-from reach_manifest.authoring.lint.subject import Shown, Subject
-from reach_manifest.authoring.lint.vocabulary import UNIT_WORD
-from reach_manifest.identifiers import words
-from reach_manifest.jsontext import as_text
-from reach_manifest.tool import Schema
+from reach_manifest.authoring.lint.rule import Finding, Shown, Subject, rule
+from reach_manifest.authoring.lint.rules.tools import UNIT_WORD
+from reach_manifest.core import schema as schemas
+from reach_manifest.core.jsondata import as_text
+from reach_manifest.core.text import words
+from reach_manifest.core.tool import Schema
 
 # Each is matched against a name's words, joined by spaces.
 _MOMENT = re.compile(

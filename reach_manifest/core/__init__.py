@@ -1,0 +1,1 @@
+"""Plain data, and the small rules that every other package shares."""

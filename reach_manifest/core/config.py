@@ -1,0 +1,96 @@
+"""What the caller decides, as opposed to what a manifest declares."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from reach_manifest.core.result import Call
+from reach_manifest.core.tool import Tool
+
+MB = 1_000_000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Limits:
+    """Pass a changed copy to `Toolbox.load(limits=...)`. A tool's own keys come first."""
+
+    document_bytes: int = 100 * MB
+    document_depth: int = 200
+    document_nodes: int = 10_000_000
+    argument_bytes: int = 4 * MB
+    argument_depth: int = 64
+    response_bytes: int = 32 * MB
+    file_bytes: int = 100 * MB
+    call_seconds: float = 30
+    retries: int = 2
+    redirects: int = 5
+    pages: int = 5
+    text_chars: int = 8_000
+    template_seconds: float = 2
+    template_size: int = 40_000_000  # characters and items, over everything that one run builds
+    shared_schema_bytes: int = 64_000
+    listed_tools: int = 40  # past this many, a model begins to pick the wrong one
+    kept_seconds: float = 30 * 60
+    kept_results: int = 1_000
+    kept_bytes: int = 256 * MB
+    # A caller's own bounds stop it crowding out the rest.
+    caller_kept_results: int = 20
+    caller_kept_bytes: int = 64 * MB
+    script_memory_bytes: int = 1_000 * MB
+
+
+DEFAULT_LIMITS = Limits()
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+def is_timezone(name: str) -> bool:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        return False
+    return True
+
+
+@dataclass(frozen=True, slots=True)
+class Clock:
+    source: Callable[[], datetime] = utc_now
+    timezone: str | None = None  # None is the machine's
+
+    @property
+    def zone(self) -> ZoneInfo:
+        if self.timezone:
+            return ZoneInfo(self.timezone)
+        from tzlocal import get_localzone
+
+        return get_localzone()
+
+    def now(self) -> datetime:
+        moment = self.source()
+        if moment.tzinfo is None:
+            raise ValueError("`clock` must return a datetime that has a time zone")
+        return moment.astimezone(self.zone)
+
+
+Approve = bool | Callable[[Call], bool | Awaitable[bool | None] | None] | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
+    caller: str | None = None
+    context: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    timezone: str | None = None
+    approve: Approve = None
+    clock: Callable[[], datetime] = utc_now
+    files: Path | None = None
+    limits: Limits = DEFAULT_LIMITS
+    sandbox: bool = True
+    store: str | None = field(default=None, repr=False)  # a redis:// URL
+
+    def clock_for(self, tool: Tool) -> Clock:
+        return Clock(self.clock, self.timezone or tool.service.timezone)

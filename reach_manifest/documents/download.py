@@ -1,0 +1,48 @@
+"""Download a document."""
+
+import re
+import time
+
+from reach_manifest.core.config import Limits
+from reach_manifest.core.diagnostics import Diagnostic, ManifestError
+from reach_manifest.core.drivers import BLOCKING, block
+from reach_manifest.transport import (
+    HEADERS,
+    Network,
+    Request,
+    TransportFault,
+    origin_of,
+    redirect_target,
+)
+
+_SECONDS = 120
+
+
+def public_name(url: str) -> str:
+    """Without the login and the query, either of which may hold a secret."""
+    return re.sub("://[^/]*@", "://", url.partition("?")[0], count=1)
+
+
+def fetch(source: str, limits: Limits, *, stay_on_origin: bool) -> tuple[bytes, str]:
+    """The bytes at a URL, and the URL where its redirects ended."""
+
+    def refusal(cause: object) -> ManifestError:
+        name, message = public_name(source), f"Cannot download it: {cause}."
+        return ManifestError(Diagnostic(rule="unreadable", message=message, file=name))
+
+    url, network, deadline = source, Network(), time.monotonic() + _SECONDS
+    try:
+        for _ in range(limits.redirects + 1):
+            request = Request("GET", url, HEADERS)
+            sending = network.send(request, deadline=deadline, max_bytes=limits.document_bytes)
+            reply = block(BLOCKING.io(sending))
+            if (target := redirect_target(reply)) is None:
+                if reply.status >= 300:
+                    raise refusal(f"the server answered {reply.status}")
+                return reply.body, url
+            if stay_on_origin and origin_of(target) != origin_of(url):
+                raise refusal(f"it redirects to another origin, {origin_of(target)}")
+            url = target
+    except TransportFault as fault:
+        raise refusal(fault) from fault
+    raise refusal(f"more than {limits.redirects} redirects")

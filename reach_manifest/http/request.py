@@ -1,0 +1,310 @@
+"""Build a tool's request as data, from its checked arguments."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Any
+from urllib.parse import quote, unquote
+from uuid import uuid4
+
+import httpx
+
+from reach_manifest.core.config import Clock
+from reach_manifest.core.jsondata import as_text
+from reach_manifest.core.media import JSON
+from reach_manifest.core.result import Answer, Failure
+from reach_manifest.core.routes import PLACEHOLDER, ROUTE_ORIGIN, plain_route, split_origin
+from reach_manifest.core.schema import resolve, types
+from reach_manifest.core.secrets import is_secret_name
+from reach_manifest.core.tool import BODY_METHODS, Http, Param, Schema, Tool
+from reach_manifest.expressions import ExpressionError, MissingVariable
+from reach_manifest.http import encode
+from reach_manifest.http.auth import Credentials
+from reach_manifest.http.encode import Unsendable, header_value
+from reach_manifest.http.files import with_files
+from reach_manifest.runtime.context import Invocation
+from reach_manifest.transport import HEADERS, Request, TransportFault, is_allowed_host, origin_of
+
+Values = list[tuple[Param, Any]]
+
+_DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?([/\\;]|$)")
+_UNITS_PER_SECOND = {"unix": 1, "unix_ms": 1000}
+
+
+def build_request(tool: Tool, base_url: str, headers: Mapping[str, str], values: Values) -> Request:
+    """`values` pairs each parameter that is sent with its value."""
+    http = tool.action
+    assert isinstance(http, Http)
+    at: dict[str, Values] = {}
+    for param, value in values:
+        if value is not None or param.location in ("body", "payload", "path"):
+            at.setdefault(param.location, []).append((param, value))
+    url = _url(base_url, _route(tool, http), at.get("path", []), at.get("query", []))
+
+    sent = dict(headers)
+    # A body of optional fields is still a body, where the method or the manifest calls for one.
+    expects_body = http.content_type or http.method in BODY_METHODS
+    if expects_body and any(param.location == "body" for param in tool.params.values()):
+        at.setdefault("body", [])
+    usual_type = sent.get("content-type", JSON)
+    body, content_type = _body(http.content_type, usual_type, at.get("payload"), at.get("body"))
+    if content_type:
+        sent["content-type"] = content_type
+    for param, value in at.get("header", ()):
+        sent[param.wire.lower()] = _encode(param, value, "simple", str)
+    if cookies := [_cookie(param, value) for param, value in at.get("cookie", ())]:
+        sent["cookie"] = "; ".join(filter(None, (sent.get("cookie"), *cookies)))
+    return Request(http.method, url, {n: header_value(n, v) for n, v in sent.items()}, body)
+
+
+def _route(tool: Tool, http: Http) -> str:
+    if "route" not in tool.cache:
+        _, route = split_origin(http.path)
+        declared = {(param.location, param.wire) for param in tool.params.values()}
+        tool.cache["route"] = plain_route(route, declared)
+    return str(tool.cache["route"])
+
+
+def _url(base_url: str, route: str, in_path: Values, in_query: Values) -> str:
+    path, _, route_query = route.partition("?")
+    base, _, base_query = base_url.partition("?")
+    filling = {param.wire: (param, value) for param, value in in_path}
+    query = "&".join(filter(None, (base_query, _fill(route_query, filling), *_query(in_query))))
+    return base.rstrip("/") + _path(path, filling) + (f"?{query}" if query else "")
+
+
+def in_wire_format(value: Any, wire_format: str, clock: Clock) -> Any:
+    """An ISO date, date-time or time as the API wants it."""
+    if isinstance(value, list):
+        return [in_wire_format(item, wire_format, clock) for item in value]
+    if not isinstance(value, str):
+        return value
+    if value[2:3] == ":":
+        moment = datetime.combine(clock.now().date(), time.fromisoformat(value.upper()))
+    else:
+        moment = datetime.fromisoformat(value.upper())
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=clock.zone)
+    if wire_format in _UNITS_PER_SECOND:
+        return round(moment.timestamp() * 1000) * _UNITS_PER_SECOND[wire_format] // 1000
+    is_day = len(value) == len(date.min.isoformat())
+    says_utc = wire_format.endswith(("Z", "GMT", "UTC")) and not wire_format.endswith("%Z")
+    if not is_day or "%H" in wire_format:
+        moment = moment.astimezone(UTC if says_utc else clock.zone)
+    return moment.strftime(wire_format)
+
+
+def _path(template: str, filling: Mapping[str, tuple[Param, Any]]) -> str:
+    segments = []
+    for segment in template.split("/"):
+        filled = _fill(segment, filling)
+        if filled != segment and filled in ("", ".", ".."):
+            raise Failure("invalid_arguments", f"{segment} in the path cannot be {filled!r}.")
+        segments.append(filled)
+    return "/".join(segments)
+
+
+def _fill(template: str, filling: Mapping[str, tuple[Param, Any]]) -> str:
+    def spelled(placeholder: re.Match[str]) -> str:
+        param, value = filling.get(placeholder[2], (None, None))
+        if param is None or value is None:
+            raise Failure("invalid_arguments", f"{placeholder[2]} is needed for the path.")
+        keeps_slashes = bool(placeholder[1]) or param.style == "reserved"
+        text = _encode(param, value, "simple", quote if keeps_slashes else encode.escape)
+        has_gap = "" in text.split("/")
+        if has_gap or _DOT_SEGMENT.search(unquote(text)):
+            raise _refusal(param, "cannot be empty, `.` or `..`, nor have such a segment")
+        return text
+
+    return PLACEHOLDER.sub(spelled, template) if "{" in template else template
+
+
+def _query(values: Values) -> list[str]:
+    fixed = {encode.escape(param.wire) for param, _ in values if param.fixed}
+    found = []
+    for param, value in values:
+        if param.content_type:
+            value = encode.serialised(value, param.content_type)
+        if not param.wire and isinstance(value, str):  # the whole query string
+            is_form = "urlencoded" in (param.content_type or "")
+            pieces = quote(value, safe="&=%+").split("&") if is_form else [encode.escape(value)]
+        else:
+            try:
+                pieces = encode.form_pieces(param.wire, value, param.style or "form", param.explode)
+            except Unsendable as reason:
+                raise _refusal(param, reason) from None
+        # An exploded object chooses its own keys.
+        if not param.fixed and any(piece.partition("=")[0] in fixed for piece in pieces):
+            raise _refusal(param, "has a key that the tool sets itself")
+        found += pieces
+    return found
+
+
+def _cookie(param: Param, value: Any) -> str:
+    if param.style != "cookie":
+        return _encode(param, value, "form", encode.escape).replace("&", "; ")
+
+    def unescaped(text: str) -> str:
+        if ";" in text:
+            raise Unsendable("cannot hold `;`")
+        return text
+
+    return _encode(param, value, "cookie", unescaped)
+
+
+def _encode(param: Param, value: Any, default_style: str, escaped: encode.Escape) -> str:
+    if param.content_type:
+        value = encode.serialised(value, param.content_type)
+    style = default_style if param.style in (None, "reserved") else param.style
+    # Swagger's `ssv`, `tsv` and `pipes` serve in a path or a header too, where no name is spelled.
+    name = "" if default_style == "simple" and style != "matrix" else param.wire
+    try:
+        return encode.encode_styled(name, value, style or default_style, param.explode, escaped)
+    except Unsendable as reason:
+        raise _refusal(param, reason) from None
+
+
+def _body(
+    content_type: str | None, usual_type: str, payload: Values | None, fields: Values | None
+) -> tuple[bytes, str | None]:
+    if payload:
+        param, value = payload[0]
+        content_type = content_type or param.content_type
+    elif fields is not None:
+        value = {}
+        # What the manifest fixes goes in last, so that no argument can replace it.
+        for param, item in sorted(fields, key=lambda pair: pair[0].fixed):
+            encode.place(value, param.wire, item)
+    else:
+        return b"", None
+    by_wire = {param.wire: param for param, _ in fields or ()}
+    try:
+        return encode.encode_body(value, content_type or usual_type, by_wire)
+    except Unsendable as reason:
+        raise Failure("invalid_arguments", f"The body {reason}.") from None
+
+
+def _refusal(param: Param, reason: object) -> Failure:
+    return Failure("invalid_arguments", f"{param.name} {reason}.")
+
+
+class Endpoint:
+    def __init__(
+        self, invocation: Invocation, send_login: Callable[[Request], Awaitable[Answer]] | None
+    ) -> None:
+        http = invocation.tool.action
+        assert isinstance(http, Http)
+        self.http = http
+        self._invocation = invocation
+        self._base_url, self.origin = self._server(http.base_url)
+        at_home = http.home == http.base_url or self._is_on_origin(http.home)
+        declared = self._declared(http.headers) if at_home and http.headers else {}
+        self._headers = HEADERS | declared
+        auth = http.auth if at_home or http.own_auth else ()
+        self.signer = auth if isinstance(auth, httpx.Auth) else None
+        entries = () if self.signer else auth
+        self.credentials = Credentials(invocation, entries, self._base_url, send_login)
+
+    def request(self, page: Mapping[str, Any] = {}) -> Request:
+        """The request without its credentials. `page` sets a paging parameter."""
+        invocation = self._invocation
+        given = {**invocation.arguments, **page}
+        values: Values = []
+        key_name = self.http.idempotency_key if invocation.tool.effect != "read" else None
+        for name, param in invocation.tool.params.items():
+            if param.location == "none":
+                continue
+            if name in given:
+                values.append((param, self._for_wire(param, given[name])))
+            elif param.fixed and (value := self._fixed(param)) is not None:
+                values.append((param, self._for_wire(param, value)))
+            elif name == key_name:
+                values.append((param, str(uuid4())))
+        headers = self._headers
+        if key_name and all(param.name != key_name for param, _ in values):
+            headers = {key_name.lower(): str(uuid4())} | headers
+        return build_request(invocation.tool, self._base_url, headers, values)
+
+    def owns(self, url: str) -> bool:
+        """Whether a URL is on the tool's origin, or on the same host moved to HTTPS."""
+        return origin_of(url) in (self.origin, self.origin.replace("http://", "https://"))
+
+    def onward(self, request: Request, url: str) -> Request:
+        """The request for a redirect or a next page, if the manifest lets the tool go there."""
+        if self.owns(url):
+            return Request(request.method, url, request.headers, request.body)
+        downgrades = self.origin.startswith("https") and not url.startswith("https")
+        is_allowed = is_allowed_host(url, self._invocation.tool.allow.hosts)
+        if is_allowed and not downgrades and not request.body:
+            return Request(request.method, url, HEADERS)
+        message = f"The API points to {origin_of(url)}, where this tool may not go."
+        raise Failure("denied", message, "Tell the user; `allow.hosts` can permit another host.")
+
+    def _is_on_origin(self, written: str | None) -> bool:
+        return written is not None and self._server(written)[1] == self.origin
+
+    def _server(self, written: str | None) -> tuple[str, str]:
+        if not written:
+            raise ExpressionError("no server is named. Set `base_url`, or pass --base-url.")
+        invocation = self._invocation
+        # Only `context`: an argument never chooses the server.
+        url = as_text(invocation.expand(written, {"context": invocation.settings.context})).strip()
+        if (start := ROUTE_ORIGIN.match(url)) and "@" in start[0]:
+            raise ExpressionError("`base_url` holds a user name. Use `auth: {type: basic}`.")
+        try:
+            return url, origin_of(url)
+        except TransportFault as fault:
+            message = f"`base_url` must start with http:// or https://: {fault}."
+            raise ExpressionError(message) from None
+
+    def _declared(self, headers: Mapping[str, Any]) -> dict[str, str]:
+        found = {}
+        for name, written in headers.items():
+            if (value := self._expand(name, written)) not in (None, ""):
+                found[name.lower()] = as_text(value).strip("\r\n")
+        return found
+
+    def _fixed(self, param: Param) -> Any:
+        value = self._expand(param.wire, param.value)
+        if param.schema.get("format") == "password" and value:
+            self._invocation.secrets.add(as_text(value))
+        return value
+
+    def _expand(self, name: str, written: Any) -> Any:
+        try:
+            value = self._invocation.expand(written)
+        except MissingVariable as missing:
+            if is_secret_name(missing.name):
+                raise Failure("auth", f"The credentials are missing: {missing}") from missing
+            raise
+        # In "Bearer abc", the last word is the secret. A plain `key: colour` is none.
+        if isinstance(value, str) and is_secret_name(name) and len(value) >= 8:
+            self._invocation.secrets.add(value.rpartition(" ")[2])
+        return value
+
+    def _for_wire(self, param: Param, value: Any) -> Any:
+        tool, settings = self._invocation.tool, self._invocation.settings
+        if param.wire_format:
+            try:
+                return in_wire_format(value, param.wire_format, self._invocation.clock)
+            except (ValueError, OverflowError) as error:
+                message = f"{param.name} must be an ISO 8601 date or time: {error}."
+                raise Failure("invalid_arguments", message) from error
+        value = _whole_numbers(value, param.schema, tool.service.schemas)
+        if param.location in ("body", "payload"):
+            return with_files(value, param.schema, tool.service.schemas, settings)
+        return value
+
+
+def _whole_numbers(value: Any, schema: Any, shared: Mapping[str, Schema]) -> Any:
+    """5.0 is a valid integer, but few servers read it as one."""
+    if not isinstance(value, float | list | dict) or not isinstance(schema, dict):
+        return value
+    schema = resolve(schema, shared)
+    if isinstance(value, list):
+        return [_whole_numbers(item, schema.get("items"), shared) for item in value]
+    if isinstance(value, dict):
+        fields = schema.get("properties", {})
+        return {key: _whole_numbers(item, fields.get(key), shared) for key, item in value.items()}
+    is_integer = {*types(schema)} - {"null"} == {"integer"} and value.is_integer()
+    return int(Decimal(repr(value))) if is_integer else value

@@ -1,0 +1,1 @@
+"""Other descriptions of an API, converted to manifest data."""

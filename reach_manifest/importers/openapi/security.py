@@ -1,0 +1,203 @@
+"""A manifest's `auth`, from a document's security schemes."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reach_manifest.core.routes import written_origin
+from reach_manifest.expressions import escape
+from reach_manifest.importers.names import identifier, unused
+from reach_manifest.importers.openapi.document import (
+    Node,
+    Operation,
+    Source,
+    is_true,
+    key_of,
+    listed,
+    mapping,
+    security_schemes,
+    text,
+)
+from reach_manifest.importers.prose import brief
+
+Way = tuple[str, ...]  # the schemes that together let a call in; none when it needs no credential
+
+# Best first, each with the ends of its variables' names.
+_KINDS = {
+    "bearer token": ("TOKEN",),
+    "OAuth client": ("CLIENT_ID", "CLIENT_SECRET"),
+    "header key": ("KEY",),
+    "basic login": ("USERNAME", "PASSWORD"),
+    "query key": ("KEY",),
+    "cookie key": ("KEY",),
+}
+# Stands for the scheme of a document that only lists an Authorization header among parameters.
+_HEADER = "Authorization"
+_HEADER_KEY = ("header", "authorization")
+# How a description spells out the word before a key: `"token" followed by a space`, `Bearer <key>`.
+_PREFIX = re.compile(r"\b(Bearer|[Tt]oken|Basic|OAuth|ApiKey)(?:\W followed by a space| [<{]\w)")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Credential:
+    """A scheme that was chosen, and where its secrets will be sent."""
+
+    scheme: str
+    kind: str
+    description: str
+    variables: tuple[str, ...]
+    origins: tuple[str, ...]
+    is_whole_header: bool  # sent as `Authorization`, with no word such as `Bearer` before it
+
+
+class Security:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        declared = mapping(mapping(source.root.get("components")).get("securitySchemes"))
+        declared = security_schemes(source.root) | declared
+        self.schemes = {name: source.follow(scheme, ())[0] for name, scheme in declared.items()}
+        self.schemes.setdefault(_HEADER, {"type": "apiKey", "in": "header", "name": _HEADER})
+        # (in, name) of each parameter that only repeats a scheme
+        self.keys = {
+            key_of(scheme): name
+            for name, scheme in reversed(self.schemes.items())
+            if _kind(scheme).endswith(" key")
+        }
+        self._variables: dict[str, tuple[str, ...]] = {}
+        self._origins: dict[str, dict[str, None]] = {}
+
+    def fill(self, data: Node, tools: Sequence[tuple[Operation, Node]], prefix: str) -> None:
+        """Give the manifest the way in that most tools take, and the other tools their own."""
+        ways = [(self._ways(operation), operation, tool) for operation, tool in tools]
+        votes = Counter(way for accepted, *_ in ways for way in accepted if way)
+        usual = min(votes, key=lambda way: (-votes[way], self._rank(way)), default=())
+        home = data.get("base_url")
+        inheriting = []
+        for accepted, operation, tool in ways:
+            own = min(filter(None, accepted), key=self._rank, default=usual)
+            own = usual if usual in accepted else own
+            server = tool.get("base_url", home)
+            is_away = _origin(server) != _origin(home) and any(accepted)
+            if "auth" not in tool and own == usual and not is_away:
+                inheriting.append(() in accepted or not accepted)
+            elif "auth" not in tool:
+                self._name(usual, prefix)
+                tool["auth"] = self._auth(own, prefix, operation, server, () in accepted)
+        if usual:
+            first = next(operation for accepted, operation, _ in ways if usual in accepted)
+            data["auth"] = self._auth(usual, prefix, first, home, any(inheriting))
+
+    def credentials(self) -> tuple[Credential, ...]:
+        return tuple(
+            Credential(
+                scheme=name,
+                kind=_kind(self.schemes[name]),
+                description=brief("", self.schemes[name].get("description")),
+                variables=variables,
+                origins=tuple(self._origins.get(name, ())),
+                is_whole_header=_is_whole_header(self.schemes[name]),
+            )
+            for name, variables in self._variables.items()
+        )
+
+    def _requirements(self, operation: Operation) -> list[Node]:
+        stated = operation.node.get("security", self.source.root.get("security"))
+        return [requirement for requirement in listed(stated) if isinstance(requirement, dict)]
+
+    def _ways(self, operation: Operation) -> list[Way]:
+        stated = [tuple(requirement) for requirement in self._requirements(operation)]
+        repeated = {
+            self.keys[key]: is_true(parameter.get("required"))
+            for parameter, _ in operation.parameters
+            if (key := key_of(parameter)) in self.keys
+        }
+        ways = [way for way in stated if all(_kind(self.schemes.get(name, {})) for name in way)]
+        if stated and not ways:
+            message = f"Cannot fill in `auth` for the scheme `{'` and `'.join(stated[0])}`."
+            self.source.warn(("security",), "unsupported-auth", message)
+        # A required parameter that no way stands for is hidden too, so every way must bring it.
+        covered = {key_of(self.schemes[name]) for way in ways for name in way} | {_HEADER_KEY}
+        more = [n for n in repeated if repeated[n] and key_of(self.schemes[n]) not in covered]
+        return [(*way, *more) for way in ways] or ([tuple(repeated)] if repeated else [])
+
+    def _rank(self, way: Way) -> tuple[int, int]:
+        return max(list(_KINDS).index(_kind(self.schemes[name])) for name in way), len(way)
+
+    def _name(self, way: Way, prefix: str) -> None:
+        """The first scheme of a kind gets the short names."""
+        for name in (name for name in way if name not in self._variables):
+            ends = _KINDS[_kind(self.schemes[name])]
+            taken = {variable for names in self._variables.values() for variable in names}
+            is_plain = f"{prefix}_{ends[0]}" not in taken and len(way) == 1
+            stem = prefix if is_plain else f"{prefix}_{identifier(name).upper()}"
+            names = (f"{stem.removesuffix(f'_{end}')}_{end}" for end in ends)
+            self._variables[name] = tuple(unused(variable, taken) for variable in names)
+
+    def _auth(
+        self, way: Way, prefix: str, operation: Operation, server: str | None, is_optional: bool
+    ) -> Any:
+        self._name(way, prefix)
+        entries = []
+        for name in way:
+            secrets = [f"${{{v}{':-' if is_optional else ''}}}" for v in self._variables[name]]
+            scopes = next((r[name] for r in self._requirements(operation) if name in r), None)
+            entries.append(entry := _entry(self.schemes[name], secrets, listed(scopes), server))
+            reached = filter(None, (_origin(entry.get("token_url")), _origin(server)))
+            self._origins.setdefault(name, {}).update(dict.fromkeys(reached))
+        return entries if len(entries) > 1 else entries[0]
+
+
+def _origin(url: str | None) -> str | None:
+    return written_origin(url) if url and "://" in url else None
+
+
+def _token_url(scheme: Node) -> str:
+    return text(mapping(mapping(scheme.get("flows")).get("clientCredentials")).get("tokenUrl"))
+
+
+def _kind(scheme: Node) -> str:
+    match text(scheme.get("type")).lower(), text(scheme.get("scheme")).lower():
+        case "oauth2", _ if _token_url(scheme):
+            return "OAuth client"
+        case ("oauth2" | "openidconnect", _) | ("http", "bearer"):
+            return "bearer token"
+        case "http", "basic":
+            return "basic login"
+        case "apikey", _ if text(scheme.get("name")) and f"{scheme.get('in')} key" in _KINDS:
+            return f"{scheme['in']} key"
+    return ""
+
+
+def _entry(scheme: Node, secrets: list[str], scopes: list[Any], server: str | None) -> Node:
+    match _kind(scheme):
+        case "bearer token":
+            return {"type": "bearer", "token": secrets[0]}
+        case "basic login":
+            return {"type": "basic", "username": secrets[0], "password": secrets[1]}
+        case "OAuth client":
+            url = _token_url(scheme)
+            home = (_origin(server) if url.startswith("/") else server) or ""
+            return {
+                "type": "oauth2",
+                "token_url": escape(url) if "://" in url else f"{home}/{escape(url.lstrip('/'))}",
+                "client_id": secrets[0],
+                "client_secret": secrets[1],
+            } | ({"scopes": [escape(text(scope)) for scope in scopes]} if scopes else {})
+    return {
+        "type": "api_key",
+        "token": secrets[0],
+        "in": scheme["in"],
+        "name": escape(scheme["name"]),
+    } | _prefix(scheme)
+
+
+def _is_whole_header(scheme: Node) -> bool:
+    return _kind(scheme) == "header key" and key_of(scheme) == _HEADER_KEY and not _prefix(scheme)
+
+
+def _prefix(scheme: Node) -> Node:
+    words = set(_PREFIX.findall(text(scheme.get("description"))))
+    is_stated = len(words) == 1 and key_of(scheme) == _HEADER_KEY
+    return {"prefix": f"{words.pop()} "} if is_stated else {}

@@ -1,0 +1,477 @@
+"""From a manifest's entries to tools."""
+
+import os
+import zlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+from reach_manifest.core import schema as schemas
+from reach_manifest.core.config import is_timezone
+from reach_manifest.core.diagnostics import DataPath, did_you_mean, nearest
+from reach_manifest.core.jsondata import as_text
+from reach_manifest.core.routes import PLACEHOLDER, plain_route, split_origin, split_route
+from reach_manifest.core.tool import (
+    EFFECTS,
+    PARAM_NAME,
+    SKIP_ROWS,
+    TOOL_NAME,
+    Action,
+    Allow,
+    Builtin,
+    Effect,
+    Function,
+    Http,
+    Param,
+    RateLimit,
+    Schema,
+    Script,
+    Service,
+    Step,
+    Steps,
+    Tool,
+    default_location,
+    method_effect,
+)
+from reach_manifest.documents import BareKey, read_scalar
+from reach_manifest.manifest.source import ACTION_KEYS, Entry, Manifest, listed
+from reach_manifest.shipped import shipped_folder
+
+
+@dataclass(frozen=True, slots=True)
+class Overrides:
+    """What the caller of `load` puts in place of a source's own."""
+
+    base_url: str | None = None
+    auth: Any = None
+
+
+def load_action(manifest: Manifest, path: DataPath, entry: Entry, overrides: Overrides) -> Action:
+    if "builtin" in entry:
+        return Builtin(entry["builtin"])
+    if isinstance(function := entry.get("python"), Function):  # from `@box.tool`
+        return function
+    if "python" in entry:
+        return _script(manifest, path, entry["python"])
+    if "steps" in entry:
+        return Steps(tuple(_step(name, step) for name, step in entry["steps"].items()))
+    return _http(manifest, path, entry, overrides)
+
+
+def _script(manifest: Manifest, path: DataPath, target: str) -> Script:
+    module, function = target.split(":")
+    stem = manifest.folder.joinpath(*module.removesuffix(".py").split("."))
+    if not (os.path.isfile(f"{stem}.py") or os.path.isfile(stem / "__init__.py")):
+        message = f"There is no {stem.name}.py in {stem.parent}."
+        manifest.report((*path, "python"), "missing-file", message)
+    return Script(module.removesuffix(".py"), function)
+
+
+def _step(name: str, step: Entry) -> Step:
+    return Step(name=name, tool=step["call"], args=step.get("args", {}), condition=step.get("if"))
+
+
+def _http(manifest: Manifest, path: DataPath, entry: Entry, overrides: Overrides) -> Http:
+    data = manifest.data
+    method, target = split_route(entry["http"])
+    origin, _ = split_origin(target)
+    if "{" in origin:
+        message = "An argument cannot choose the host. Use `base_url` with a ${VARIABLE}."
+        manifest.report((*path, "http"), "route-params", message)
+    home = overrides.base_url or data.get("base_url")
+    auth = entry.get("auth", data.get("auth"))
+    inherits = data.get("headers") or (listed(auth) and "auth" not in entry)
+    if inherits and not home and (origin or "base_url" in entry):
+        message = "The manifest's `auth` and `headers` go only to its `base_url`. Set one."
+        manifest.report((*path, "http"), "base-url", message)
+    replaced = overrides.auth is not None and entry.get("auth") != "none"
+    if replaced:
+        auth = overrides.auth
+    retry = entry.get("retry")
+    retry = retry if isinstance(retry, dict) else {"times": retry}
+    return Http(
+        method=method,
+        path=target,
+        base_url=overrides.base_url or origin or entry.get("base_url") or home,
+        home=home,
+        auth=tuple(listed(auth)) if isinstance(auth, Mapping | list | str | None) else auth,
+        own_auth="auth" in entry and not replaced,
+        headers=data.get("headers", {}),
+        content_type=entry.get("content_type"),
+        retries=retry.get("times"),
+        idempotency_key=retry.get("idempotency_key"),
+        paginate=entry.get("paginate"),
+        errors={status.upper(): hint for status, hint in entry.get("errors", {}).items()},
+    )
+
+
+_PLACEMENT = frozenset(
+    {"optional", "value", "in", "wire", "style", "explode", "content_type", "wire_format"}
+)
+# These would move the root that `#/schemas/Name` is read against.
+_IDENTIFIERS = frozenset({"$id", "$schema", "$anchor"})
+_NEEDS_WORK = schemas.NESTING | _IDENTIFIERS | {"enum", "$ref"}
+
+
+def load_params(
+    manifest: Manifest, path: DataPath, entries: Mapping[str, Any], route: tuple[str, str] | None
+) -> dict[str, Param]:
+    params = {}
+    for name, entry in entries.items():
+        if not PARAM_NAME.fullmatch(name):
+            message = (
+                f"Providers reject the name `{name}`. Use up to 64 letters, digits and `_`, "
+                "and give the API's own spelling as `wire`."
+            )
+            manifest.report((*path, name), "illegal-name", message, at_key=True)
+        wire = entry.get("wire", str(name))
+        location = entry.get("in") or (default_location(wire, *route) if route else "none")
+        if route and location == "query" and "in" not in entry and wire.startswith("/"):
+            location = "body"
+        keywords = {key: value for key, value in entry.items() if key not in _PLACEMENT}
+        params[name] = Param(
+            name=name,
+            schema=load_schema(manifest, (*path, name), keywords),
+            location=location,
+            wire=wire,
+            required=not (entry.get("optional") or "default" in entry or "value" in entry),
+            fixed="value" in entry,
+            value=entry.get("value"),
+            style=entry.get("style"),
+            explode=entry.get("explode"),
+            content_type=entry.get("content_type"),
+            wire_format=entry.get("wire_format"),
+        )
+    return params
+
+
+def check_route(manifest: Manifest, path: DataPath, route: str, params: Collection[Param]) -> None:
+    """Every placeholder needs its parameter, and the body can have only one shape."""
+    route = plain_route(route, {(param.location, param.wire) for param in params})
+    named = [name for _, name in PLACEHOLDER.findall(route)]
+    in_path = {param.wire for param in params if param.location == "path"}
+    for name in named:
+        if name not in in_path:
+            advice = did_you_mean(name, (p.name for p in params)) or " Add it under `params`."
+            message = f"The route names {{{name}}}, but no parameter fills it.{advice}"
+            manifest.report((*path, "http"), "route-params", message)
+    payloads = [param for param in params if param.location == "payload"]
+    for param in params:
+        has_value = param.required or param.fixed or "default" in param.schema
+        if param.location == "path" and param.wire not in named:
+            message = f"`{param.name}` goes in the path, but the route has no {{{param.wire}}}."
+        elif param.location == "path" and not has_value:
+            message = f"`{param.name}` is part of the path, so it needs a `default` to be optional."
+        elif payloads and param.location in ("body", "payload") and param is not payloads[0]:
+            message = f"`{payloads[0].name}` is the whole body, so `{param.name}` cannot be in it."
+        else:
+            continue
+        manifest.report((*path, "params", param.name), "route-params", message, at_key=True)
+
+
+def load_schema(manifest: Manifest, path: DataPath, written: Schema) -> Schema:
+    """The schema in the form that `reach_manifest.schema` describes."""
+    known = manifest.data.get("schemas", {})
+    dangling: set[str] = set()
+
+    def load(node: Schema) -> Schema:
+        if _NEEDS_WORK.isdisjoint(node):
+            return node
+        node = schemas.map_children(node, load)
+        for keyword in _IDENTIFIERS.intersection(node):
+            del node[keyword]
+        if isinstance(enum := node.get("enum"), dict):
+            node["enum"] = values = [_enum_value(key, schemas.types(node)) for key in enum]
+            node["meanings"] = {
+                as_text(v): m for v, m in zip(values, enum.values(), strict=True) if m
+            }
+        if "type" not in node and "enum" in node and {*map(type, node["enum"])} == {str}:
+            node = {"type": "string"} | node
+        if (ref := node.get("$ref")) is not None and not _is_known(ref, known):
+            dangling.add(node.pop("$ref"))
+        return node
+
+    loaded = load(written)
+    for place, node in schemas.walk(written, path) if dangling else ():
+        if (ref := node.get("$ref")) in dangling:
+            advice = did_you_mean(ref, (schemas.REF_PREFIX + name for name in known))
+            message = f"`{ref}` is not under `schemas`. A reference is `#/schemas/Name`.{advice}"
+            manifest.report((*place, "$ref"), "unknown-schema", message)
+    return loaded
+
+
+def _is_known(ref: str, names: Collection[str]) -> bool:
+    return ref.startswith(schemas.REF_PREFIX) and schemas.ref_name(ref) in names
+
+
+def _enum_value(key: str, types: tuple[str, ...]) -> Any:
+    """A map's keys are text, so the declared type says what each stands for."""
+    if "string" in types:
+        return None if key == "null" and "null" in types else "".join(key)
+    return read_scalar(key) if types or isinstance(key, BareKey) else key
+
+
+BUILTINS: dict[str, dict[str, Any]] = {
+    "calculate": {
+        "description": "Calculate an arithmetic expression exactly. Use it for any sum or price.",
+        "params": {
+            "expression": {
+                "type": "string",
+                "description": "Numbers, + - * / // % ** ( ), round floor ceil abs min max sqrt.",
+                "examples": ["round(3 * 189.50 * 1.12, 2)"],
+            },
+        },
+    },
+    "search_knowledge": {
+        "description": "Search the knowledge base, and get the passages that match best.",
+        "params": {
+            "query": {
+                "type": "string",
+                "minLength": 1,
+                "description": "A question or a few keywords, in the language of the documents.",
+            },
+        },
+    },
+}
+
+
+_HTTP_ONLY = ("base_url", "content_type", "retry", "paginate", "errors")
+_NOTHING_ALLOWED = Allow()
+_SKIP_ROWS_PARAM = {
+    "type": "integer",
+    "minimum": 0,
+    "optional": True,
+    "in": "none",
+    "description": "To read on after an unfinished result: the number that it gave.",
+}
+
+
+def build_tools(manifest: Manifest, overrides: Overrides) -> None:
+    service = _service(manifest)
+    for key, entry in manifest.data.get("tools", {}).items():
+        if key not in manifest.broken and _is_buildable(manifest, key, entry):
+            manifest.tools[key] = _tool(manifest, service, key, entry, overrides)
+        else:
+            manifest.broken.add(key)
+    homeless = [
+        t for t in manifest.tools.values() if isinstance(t.action, Http) and not t.action.base_url
+    ]
+    if homeless:
+        message = f"No server is named, so `{homeless[0].name}` cannot be called. Set `base_url`."
+        manifest.report(("base_url",), "base-url", message, severity="warning")
+
+
+def public_name(manifest: Manifest, key: str) -> str:
+    if not (prefix := manifest.data.get("prefix")):
+        return key
+    name = f"{prefix}{key}" if prefix.endswith(("_", "-")) else f"{prefix}_{key}"
+    return name if len(name) <= 64 else f"{name[:55]}_{zlib.crc32(name.encode()):08x}"
+
+
+def _zone_advice(zone: str) -> str:
+    """Only a misspelled city is corrected: the nearest name to UTC+8 is eight hours off."""
+    from zoneinfo import available_timezones
+
+    cities = {name.rpartition("/")[2]: name for name in available_timezones() if "/" in name}
+    city = zone.rpartition("/")[2]
+    if city.replace("_", "").isalpha() and (close := nearest(city, cities, limit=1, likeness=0.8)):
+        return f"Did you mean `{cities[close[0]]}`?"
+    return "Name an IANA zone, such as America/New_York, or Asia/Shanghai for Beijing time."
+
+
+def _service(manifest: Manifest) -> Service:
+    data = manifest.data
+    if (zone := data.get("timezone")) is not None and not is_timezone(zone):
+        message = f"Unknown time zone `{zone}`. {_zone_advice(zone)}"
+        manifest.report(("timezone",), "unknown-timezone", message)
+        zone = None
+    shared = data.get("schemas", {})
+    return Service(
+        name=data.get("name", ""),
+        description=data.get("description", ""),
+        folder=manifest.folder,
+        timezone=zone,
+        date_order=data.get("date_order"),
+        schemas={n: load_schema(manifest, ("schemas", n), schema) for n, schema in shared.items()},
+    )
+
+
+def _is_buildable(manifest: Manifest, key: str, entry: Entry) -> bool:
+    path = ("tools", key)
+    if not TOOL_NAME.fullmatch(key):
+        message = f"Providers reject the name `{key}`. Use up to 64 letters, digits, `_` and `-`."
+        manifest.report(path, "illegal-name", message, at_key=True)
+    if "summary" in entry and "template" in entry:
+        message = "Give `summary` or `template`, not both."
+        manifest.report((*path, "template"), "conflicting-keys", message, at_key=True)
+    for misplaced in (k for k in _HTTP_ONLY if k in entry and entry.keys() & ACTION_KEYS[2:]):
+        message = f"`{misplaced}` applies only to a tool that sends a request."
+        manifest.report((*path, misplaced), "conflicting-keys", message, at_key=True)
+    match [action for action in ACTION_KEYS if action in entry]:
+        case []:
+            message = f"`{key}` needs one of {', '.join(ACTION_KEYS)}."
+            manifest.report(path, "missing-key", message, at_key=True)
+        case ["operation"]:
+            message = "`operation` edits a document. Name one with `openapi` at the top."
+            manifest.report((*path, "operation"), "orphaned-edit", message, at_key=True)
+        case [first, second, *_]:
+            message = f"A tool has `{first}` or `{second}`, not both."
+            manifest.report((*path, second), "conflicting-keys", message, at_key=True)
+        case _:
+            return True
+    return False
+
+
+def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides: Overrides) -> Tool:
+    path, data = ("tools", key), manifest.data
+    name = public_name(manifest, key)
+    defaults = {k: v for k, v in data.get("defaults", {}).items() if k not in ACTION_KEYS}
+    entry = _merged(_merged(defaults, BUILTINS.get(own.get("builtin", ""), {})), own)
+    if "paginate" not in own and not own.get("http", "").upper().startswith("GET"):
+        entry.pop("paginate", None)  # the default is for the tools that list things
+    action = load_action(manifest, path, entry, overrides)
+    route = (action.method, action.path) if isinstance(action, Http) else None
+    declared = _with_paging(entry) if route else entry.get("params", {})
+    params = load_params(manifest, (*path, "params"), declared, route)
+    effect: Effect = "write" if isinstance(action, Script | Function) else "read"
+    if route:
+        check_route(manifest, path, route[1], params.values())
+        effect = method_effect(route[0])
+    effect, approval = entry.get("effect", effect), entry.get("approval")
+    if route and "paginate" in entry and effect != "read":
+        message = "Paging would send a change several times. If it only reads, say `effect: read`."
+        manifest.report((*path, "paginate"), "conflicting-keys", message, at_key=True)
+    summary = entry.get("summary")
+    if "template" in entry and "summary" not in own:
+        summary = _template(manifest, path, entry["template"])
+    return Tool(
+        name=name,
+        description=entry.get("description", "").strip() or key.replace("_", " "),
+        effect=effect,
+        approval=approval,
+        needs_approval=approval == "required" or (approval is None and effect != "read"),
+        action=action,
+        params=params,
+        service=service,
+        tags=tuple(entry.get("tags", ())),
+        enabled=entry.get("enabled", True),
+        hidden=entry.get("hidden", False),
+        deprecated=entry.get("deprecated", False),
+        timeout=entry.get("timeout"),
+        allow=_allow(service.folder or Path(), data.get("allow", {}), entry.get("allow", {})),
+        rate_limits=(
+            *_rate_limits(data, service.name),
+            *_rate_limits(entry, f"{service.name}/{name}"),
+        ),
+        fail_when=(*listed(own.get("fail_when")), *listed(defaults.get("fail_when"))),
+        select=entry.get("select"),
+        summary=summary,
+        examples=tuple(entry.get("examples", ())),
+    )
+
+
+def _merged(base: Entry, entry: Entry) -> Entry:
+    if not base:
+        return entry
+    shared, own = base.get("params", {}), entry.get("params", {})
+    params = {name: shared.get(name, {}) | own.get(name, {}) for name in own | shared}
+    errors = base.get("errors", {}) | entry.get("errors", {})
+    return base | entry | {"params": params, "errors": errors}
+
+
+def _with_paging(entry: Entry) -> Entry:
+    params: Entry = entry.get("params", {})
+    if "paginate" not in entry:
+        return params
+    cursor = entry["paginate"].get("param")
+    hidden = {cursor: {"value": None}} if cursor and cursor not in params else {}
+    return params | hidden | {SKIP_ROWS: _SKIP_ROWS_PARAM}
+
+
+def _allow(folder: Path, *levels: Entry) -> Allow:
+    if not any(levels):
+        return _NOTHING_ALLOWED
+
+    def every(key: str) -> tuple[str, ...]:
+        return tuple(item for level in levels for item in level.get(key, ()))
+
+    return Allow(
+        hosts=every("hosts"),
+        read=tuple((folder / os.path.expanduser(name)).resolve() for name in every("read")),
+        write=tuple((folder / os.path.expanduser(name)).resolve() for name in every("write")),
+        env=every("env"),
+    )
+
+
+def _rate_limits(entry: Entry, bucket: str) -> list[RateLimit]:
+    rules = (r if isinstance(r, dict) else {"limit": r} for r in listed(entry.get("rate_limit")))
+    return [RateLimit(limit=r["limit"], bucket=bucket, per_caller="per" in r) for r in rules]
+
+
+def _template(manifest: Manifest, path: DataPath, name: str) -> str | None:
+    folders = (manifest.folder, manifest.folder.parent / "templates", shipped_folder("templates"))
+    if file := next((folder / name for folder in folders if os.path.isfile(folder / name)), None):
+        try:
+            return file.read_text("utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            message = f"Cannot read {file} as UTF-8 text: {error}."
+    else:
+        known = (file.name for folder in folders for file in folder.glob("*.j2"))
+        message = f"No `{name}` beside the manifest or in ../templates/.{did_you_mean(name, known)}"
+    manifest.report((*path, "template"), "missing-file", message)
+    return None
+
+
+def resolve_chains(manifests: Sequence[Manifest]) -> None:
+    """Give each step its tool's public name, and each chain its steps' effect and approval."""
+    tools = {tool.name: tool for manifest in manifests for tool in manifest.tools.values()}
+    chains = {
+        tool.name: (manifest, key, _known_steps(manifest, key, tool.action, tools))
+        for manifest in manifests
+        for key, tool in manifest.tools.items()
+        if isinstance(tool.action, Steps)
+    }
+    calls = {name: {s.tool for s in steps} & chains.keys() for name, (*_, steps) in chains.items()}
+    try:
+        innermost_first = list(TopologicalSorter(calls).static_order())
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        manifest, key, _ = chains[cycle[0]]
+        message = f"These steps call themselves: {' → '.join(cycle)}."
+        manifest.report(("tools", key, "steps"), "cyclic-steps", message, at_key=True)
+        return
+    for name in innermost_first:
+        manifest, key, steps = chains[name]
+        called = [tools[step.tool] for step in steps]
+        steps = tuple(replace(step, changes=tools[step.tool].effect != "read") for step in steps)
+        chain = replace(tools[name], action=Steps(steps))
+        tools[name] = manifest.tools[key] = _inherit(chain, called)
+
+
+def _known_steps(
+    manifest: Manifest, key: str, chain: Steps, tools: dict[str, Tool]
+) -> tuple[Step, ...]:
+    steps = []
+    for step in chain.steps:
+        name = public_name(manifest, step.tool) if step.tool in manifest.tools else step.tool
+        if name in tools:
+            steps.append(replace(step, tool=name))
+        elif step.tool not in manifest.broken:
+            message = f"There is no tool `{step.tool}`.{did_you_mean(step.tool, tools)}"
+            manifest.report(("tools", key, "steps", step.name, "call"), "unknown-step", message)
+    return tuple(steps)
+
+
+def _inherit(chain: Tool, called: list[Tool]) -> Tool:
+    effect = max((tool.effect for tool in (chain, *called)), key=EFFECTS.index)
+    # A chain may waive the approval that its steps need by default, never one that they insist on.
+    insists = any(tool.approval == "required" for tool in (chain, *called))
+    by_default = effect != "read" or any(tool.needs_approval for tool in called)
+    return replace(
+        chain,
+        effect=effect,
+        approval="required" if insists else chain.approval,
+        needs_approval=insists or (chain.approval is None and by_default),
+    )

@@ -1,0 +1,138 @@
+"""Each provider's way to define a tool, ask for a call and take its result.
+
+To add a provider, write its `Dialect` in a module of its own and name it in `DIALECTS`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from hashlib import sha256
+from math import ceil
+
+import msgspec
+
+from reach_manifest.core.config import DEFAULT_LIMITS, Limits
+from reach_manifest.core.diagnostics import Diagnostic, did_you_mean
+from reach_manifest.core.jsondata import as_text
+from reach_manifest.core.result import Call, Result
+from reach_manifest.core.tool import Tool
+from reach_manifest.providers import anthropic, bedrock, gemini, mcp, openai
+from reach_manifest.providers.base import (
+    Compiled,
+    Dialect,
+    Json,
+    Protocol,
+    Report,
+)
+from reach_manifest.providers.compile import Inliner
+from reach_manifest.schema.describe import shorten
+
+__all__ = ["DIALECTS", "Dialect", "calls", "compile_tools", "estimate_tokens", "messages"]
+
+_PER_ASCII = 0.25  # GPT-2's tokenizer takes 0.23 to 0.26 on tool definitions
+# Not GPT-2's rate, which is three times this: it has next to no Chinese in its vocabulary.
+_PER_EXTRA_BYTE = 0.35  # a Chinese character has two, a Cyrillic letter one
+
+
+def estimate_tokens(value: object) -> int:
+    """Roughly how many tokens a text, or other data as compact JSON, takes."""
+    text = as_text(value)
+    plain = len(text.encode("ascii", "ignore"))
+    extra = len(text.encode(errors="replace")) - len(text)
+    return ceil(plain * _PER_ASCII + extra * _PER_EXTRA_BYTE)
+
+
+DIALECTS: Mapping[str, Dialect] = {
+    "openai": openai.CHAT,
+    "openai-strict": openai.STRICT,
+    "responses": openai.RESPONSES,
+    "anthropic": anthropic.ANTHROPIC,
+    "gemini": gemini.GEMINI,
+    "bedrock": bedrock.BEDROCK,
+    "mcp": mcp.MCP,
+}
+
+
+def compile_tools(
+    tools: Sequence[Tool], dialect: str, *, limits: Limits = DEFAULT_LIMITS
+) -> tuple[list[Json], list[Diagnostic]]:
+    """The tools' definitions as fresh plain data, and warnings of what they could not say."""
+    provider, report = _named(dialect), Report(dialect)
+    services = {id(tool.service.schemas): tool.service.schemas for tool in tools}
+    budget = limits.shared_schema_bytes
+    linkers = {key: Inliner(s, provider, report, budget) for key, s in services.items()}
+    definitions = []
+    for tool in tools:
+        compiled = Compiled(
+            tool=tool,
+            name=tool.name,
+            description=_description(tool, provider.max_description, report),
+            schema=linkers[id(tool.service.schemas)].schema(tool),
+        )
+        definitions.append(provider.define(compiled, report))
+    warnings = report.diagnostics()
+    if provider.max_tools and len(tools) > provider.max_tools:
+        message = (
+            f"takes {provider.max_tools} tools in a request, and there are {len(tools):,}. Pick "
+            "some with `include` or `search`, or let the model find them through the catalog."
+        )
+        warnings.append(report.warning("too-many-tools", message))
+    return msgspec.to_builtins(definitions, enc_hook=_plain), warnings
+
+
+def calls(reply: object, dialect: str) -> list[Call]:
+    """The calls in a response, a message or its content, with their arguments as they came."""
+    provider = _named(dialect)
+    found = [*provider.read(reply)]
+    if not found:
+        _refuse_foreign(reply, dialect)
+    if not provider.needs_ids:
+        return found
+    return [c if c.id else replace(c, id=_invent_id(n, c)) for n, c in enumerate(found)]
+
+
+def messages(results: Sequence[Result], dialect: str) -> list[Json]:
+    """What to append to the conversation, after the reply that asked for these results."""
+    provider = _named(dialect)
+    if provider.needs_ids:
+        results = [r if r.id else replace(r, id=_invent_id(n, r)) for n, r in enumerate(results)]
+    return provider.answer(results) if results else []
+
+
+def _named(dialect: str) -> Dialect:
+    if dialect not in DIALECTS:
+        hint = did_you_mean(str(dialect), DIALECTS)
+        raise ValueError(f"Unknown dialect {dialect!r}; use one of {', '.join(DIALECTS)}.{hint}")
+    return DIALECTS[dialect]
+
+
+def _description(tool: Tool, limit: int | None, report: Report) -> str:
+    text = tool.description.strip() or tool.name
+    if tool.deprecated and not text.lower().startswith("deprecated"):
+        text = f"Deprecated. {text}"
+    if limit and len(text) > limit:
+        report.add("description-cut", tool.name, f"{limit:,}")
+        return shorten(text, limit)
+    return text
+
+
+def _plain(value: object) -> object:
+    """Loaded data holds subclasses, such as a float that remembers its spelling."""
+    return float(value) if isinstance(value, float) else "".join(str(value))
+
+
+def _refuse_foreign(reply: object, dialect: str) -> None:
+    """Finding no calls would look like the model's final answer, and hide the mistake."""
+    for name, other in DIALECTS.items():
+        if any(other.read(reply)):
+            raise ValueError(f"This reply's calls are in the `{name}` dialect, not `{dialect}`.")
+
+
+def _invent_id(position: int, call: Call | Result) -> str:
+    """Nine alphanumerics suit every provider, and reading a reply again gives the same ones."""
+    return sha256(ascii((position, call.tool, call.arguments)).encode()).hexdigest()[:9]
+
+
+PROTOCOLS: Mapping[str, Protocol] = {
+    protocol.name: protocol
+    for protocol in (openai.CHAT_PROTOCOL, openai.RESPONSES_PROTOCOL, anthropic.MESSAGES)
+}

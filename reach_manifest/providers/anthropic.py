@@ -1,0 +1,163 @@
+"""Anthropic's Messages API."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from reach_manifest.core.jsondata import dumps
+from reach_manifest.core.result import Call, Result
+from reach_manifest.core.schema import walk
+from reach_manifest.core.tool import Schema
+from reach_manifest.providers.base import (
+    Compiled,
+    Dialect,
+    Json,
+    ModelError,
+    Protocol,
+    Question,
+    Report,
+    Slot,
+    Turn,
+    Usage,
+    blocks,
+    call_from,
+    count,
+    get,
+    merge_deltas,
+    text_of,
+)
+
+_MAX_EXAMPLES = 5
+
+
+def _define(compiled: Compiled, report: Report) -> Json:
+    definition: Json = {
+        "name": compiled.name,
+        "description": compiled.description,
+        "input_schema": compiled.schema,
+    }
+    if compiled.tool.examples and (examples := _examples(compiled, report)):
+        definition["input_examples"] = examples
+    return definition
+
+
+def _examples(compiled: Compiled, report: Report) -> list[Json]:
+    """A manifest's examples may be sloppy on purpose, but one that misfits is a 400 here."""
+    if any(node.get("format") == "password" for _, node in walk(compiled.schema)):
+        return []
+    given = {dumps(e["args"]): e["args"] for e in compiled.tool.examples if e.get("args")}
+    fitting = [args for text, args in given.items() if _fits(text, compiled.schema)]
+    if len(fitting) < len(given):
+        report.add("example-dropped", compiled.name)
+    return fitting[:_MAX_EXAMPLES]
+
+
+def _fits(arguments: str, schema: Schema) -> bool:
+    from jsonschema_rs import JsonTextValidator
+
+    try:
+        validator = JsonTextValidator(dumps(schema), validate_formats=True, offline=True)
+        return validator.is_valid(arguments)
+    except ValueError:  # a pattern that this engine cannot read, so there is no telling
+        return False
+
+
+def _calls(reply: object) -> Iterator[Call]:
+    for block, cut_off in blocks(
+        reply,
+        "content",
+        reason="stop_reason",
+        cut=("max_tokens", "model_context_window_exceeded"),
+        void=("schema_enforcement_failed", "refusal"),
+    ):
+        if get(block, "type") == "tool_use":
+            yield call_from(block, "input", call_id=get(block, "id"), cut_off=cut_off)
+
+
+def _answer(results: Sequence[Result]) -> list[Json]:
+    content = [
+        {"type": "tool_result", "tool_use_id": r.id, "content": r.text, "is_error": not r.ok}
+        for r in results
+    ]
+    return [{"role": "user", "content": content}]
+
+
+ANTHROPIC = Dialect(define=_define, read=_calls, answer=_answer)
+
+
+def _request(question: Question) -> Json:
+    system = [text_of(m["content"]) for m in question.messages if m.get("role") == "system"]
+    return {
+        "system": "\n\n".join(system) or None,
+        "messages": [m for m in question.messages if m.get("role") != "system"],
+        "max_tokens": question.max_tokens,
+    }
+
+
+def _read(reply: Json) -> Turn:
+    content, reason, usage = reply["content"], reply.get("stop_reason"), reply.get("usage")
+    if reason in ("refusal", "schema_enforcement_failed"):  # neither may stay in the history
+        raise ModelError(f"The reply ended with {reason!r}.", passing=reason != "refusal")
+    # An empty text block, or no block at all, is refused when it is sent back.
+    content = [block for block in content if block["type"] != "text" or block["text"]]
+    while content and content[-1]["type"] in ("thinking", "redacted_thinking"):
+        content.pop()  # and so is a turn that ends in thought, as one that is cut off may
+    cached = count(usage, "cache_read_input_tokens")
+    fresh = count(usage, "input_tokens") + count(usage, "cache_creation_input_tokens")
+    return Turn(
+        messages=[{"role": "assistant", "content": content}] if content else [],
+        text=text_of(content),
+        cut_off=reason in ("max_tokens", "model_context_window_exceeded"),
+        goes_on=reason == "pause_turn",
+        usage=Usage(fresh + cached, count(usage, "output_tokens"), cached),
+    )
+
+
+def _slots(reply: Json) -> Iterator[tuple[Slot, Slot]]:
+    for block in reply["content"]:
+        if block["type"].endswith("tool_use"):  # the server's own tools too
+            yield Slot(block, "id"), Slot(block, "input")
+
+
+def _text_in(event: Json) -> str:
+    return text_of((event.get("delta") or event.get("content_block") or {}).get("text"))
+
+
+def _assemble(events: list[Json]) -> Json | None:
+    message: list[Json] = []
+    blocks: defaultdict[int, list[Json]] = defaultdict(list)
+    for event in events:
+        match event.get("type"):
+            case "message_start":
+                message.append(event["message"])
+            case "message_delta":
+                message.append(event["delta"] | {"usage": event.get("usage")})
+            case "content_block_start":
+                blocks[event["index"]].append(event["content_block"])
+            case "content_block_delta":
+                blocks[event["index"]].append(_fields(event["delta"]))
+    reply = merge_deltas(message) | {
+        "content": [merge_deltas(pieces) for pieces in blocks.values()]
+    }
+    for block in reply["content"]:
+        if arguments := block.pop("partial_json", ""):
+            block["input"] = arguments  # as text, so that JSON that stops short is refused
+    return reply if reply.get("stop_reason") else None
+
+
+def _fields(delta: Json) -> Json:
+    if delta["type"] == "citations_delta":
+        return {"citations": [delta["citation"]]}
+    return {key: value for key, value in delta.items() if key != "type"}
+
+
+MESSAGES = Protocol(
+    name="anthropic",
+    path="/v1/messages",
+    request=_request,
+    read=_read,
+    slots=_slots,
+    text_in=_text_in,
+    assemble=_assemble,
+    max_tokens=8192,  # the API has no default
+    arguments_are_text=False,
+)

@@ -1,0 +1,1 @@
+"""JSON Schema: validating a value, merging two schemas, and describing one in words."""

@@ -1,0 +1,183 @@
+"""The one judge of whether a value is valid.
+
+Only its verdict is used. Its own list of errors grows exponentially on a recursive union, and
+would quote passwords.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from time import thread_time
+from typing import TYPE_CHECKING, Any
+
+from reach_manifest.core import jsondata
+from reach_manifest.core.diagnostics import dotted
+from reach_manifest.core.result import Failure
+from reach_manifest.core.schema import ASSERTIONS, map_children, reachable
+from reach_manifest.core.tool import Schema
+
+if TYPE_CHECKING:
+    import regex
+
+
+# One check has this much time for all its matches. Each earns more than an honest pattern needs,
+# so that only runaway backtracking can use it up.
+_SECONDS = 0.1
+_SECONDS_EARNED = 2e-6  # for each character, and as much for ten more
+_seconds_left: ContextVar[float] = ContextVar("seconds_left", default=_SECONDS)
+
+# The engine writes out each counted repeat: `(a{9000}){9000}` would take gigabytes.
+_MOST_UNROLLED = 500_000
+_TOO_LARGE = f"with its counted repeats written out, it has over {_MOST_UNROLLED:,} parts"
+_PART = re.compile(r"\{(?P<times>[0-9]{1,12})(?:,[0-9]*)?\}|\\.|\[(?:\\.|[^]\\])*+\]|.", re.DOTALL)
+
+_PIECE = re.compile(r"\\u\{\w+\}|\\k<\w+>|\\.|\[(?:\\.|[^]\\])*+\]|[$.]", re.DOTALL)
+_IN_CLASS = {r"\d": "0-9", r"\w": "A-Za-z0-9_"}
+_ECMA = {
+    "$": r"\Z",
+    ".": r"[^\n\r\u2028\u2029]",
+    "[^]": r"[\s\S]",
+    **{escape: f"(?a:{escape})" for escape in (r"\d", r"\D", r"\w", r"\W", r"\b", r"\B")},
+}
+
+
+def _translate(match: re.Match[str]) -> str:
+    piece = match[0]
+    if piece in _ECMA:
+        return _ECMA[piece]
+    if piece.startswith("["):
+        # The dash of `[\w-.]` is itself, and must not join the range that replaces `\w`.
+        return re.sub(r"(-?)(\\.)(-?)", _class_escape, piece)
+    if piece.startswith(r"\u{"):
+        return rf"\U{piece[3:-1]:0>8}"
+    return f"(?P={piece[3:-1]})" if piece.startswith(r"\k<") else piece
+
+
+def _class_escape(match: re.Match[str]) -> str:
+    before, escape, after = match.groups()
+    if escape not in _IN_CLASS:
+        return match[0]
+    return (before and r"\-") + _IN_CLASS[escape] + (after and r"\-")
+
+
+def _unrolled_size(pattern: str) -> int:
+    """Counted only until it is past the bound."""
+    size, last = 0, 0  # of all so far, and of what a count would repeat
+    starts = []
+    for part in _PART.finditer(pattern):
+        if part["times"]:
+            times = max(int(part["times"]), 1)
+            size, last = size + last * (times - 1), last * times
+        elif part[0] == "(":
+            starts.append(size)
+        elif part[0] == ")" and starts:
+            last = size - starts.pop()
+        else:
+            size, last = size + 1, 1
+        if size > _MOST_UNROLLED:
+            break
+    return size
+
+
+@lru_cache(maxsize=1024)
+def _compile(pattern: str) -> "regex.Pattern[str] | str":
+    """The compiled pattern, or why there is none."""
+    import regex
+
+    translated = _PIECE.sub(_translate, pattern)
+    if _unrolled_size(translated) > _MOST_UNROLLED:
+        return _TOO_LARGE
+    try:
+        return regex.compile(translated)
+    except (regex.error, RecursionError, OverflowError, ValueError) as error:
+        return str(getattr(error, "msg", error))
+
+
+def pattern_problem(pattern: str) -> str | None:
+    """Why a pattern cannot be used. A broken one checks nothing; a huge one passes nothing."""
+    compiled = _compile(pattern)
+    return compiled if isinstance(compiled, str) else None
+
+
+def matches(pattern: str, text: str) -> bool:
+    compiled, left = _compile(pattern), _seconds_left.get()
+    if compiled is _TOO_LARGE:
+        _seconds_left.set(0)
+        return False
+    if isinstance(compiled, str) or left <= 0:
+        return left > 0
+    left += _SECONDS_EARNED * (len(text) + 10)
+    start = thread_time()
+    try:
+        found = compiled.search(text, timeout=left, concurrent=False)
+    except TimeoutError:
+        _seconds_left.set(0)
+        return False
+    spent = min(thread_time() - start, _SECONDS / 2)  # one garbage collection must not end it
+    _seconds_left.set(min(left - spent, _SECONDS))
+    return found is not None
+
+
+@contextmanager
+def bounded() -> Iterator[None]:
+    """Gives the matches inside their time. Once it has run out, no verdict counts."""
+    token = _seconds_left.set(_SECONDS)
+    try:
+        yield
+    finally:
+        left = _seconds_left.get()
+        _seconds_left.reset(token)
+        if left <= 0:
+            raise Failure(
+                "invalid_arguments",
+                "A value takes too long to match against its `pattern`.",
+                "Check the values against their patterns, and call again.",
+            )
+
+
+class PatternKeyword:
+    """Takes the place of the validator's own `pattern`, which has no time limit."""
+
+    def __init__(self, parent_schema: dict[str, Any], value: Any, schema_path: list[str | int]):
+        self._pattern = value
+
+    def validate(self, instance: object) -> None:
+        if isinstance(instance, str) and not matches(self._pattern, instance):
+            raise ValueError("no match")
+
+
+Verdict = Callable[[bytes], bool]
+
+# Wider than RFC 3339, which knows neither `09:30:00` without an offset nor `PT1H30S`.
+_TIME = r"(?i)([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)?"
+_DURATION = r"P(?=.)(\d+Y)?(\d+M)?(\d+W)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?"
+_FORMATS: dict[str, Callable[..., bool]] = {
+    "time": lambda text: bool(re.fullmatch(_TIME, text, re.ASCII)),
+    "duration": lambda text: bool(re.fullmatch(_DURATION, text, re.ASCII)),
+}
+
+
+def compile_schema(schema: Schema, shared: Mapping[str, Schema]) -> Verdict:
+    """A function that says whether some JSON text obeys the schema."""
+    import jsonschema_rs
+
+    targets = {name: _asserted(target) for name, target in reachable(schema, shared).items()}
+    try:
+        return jsonschema_rs.JsonTextValidator(
+            jsondata.dumps(_asserted(schema) | {"schemas": targets}),
+            draft=jsonschema_rs.Draft202012,
+            validate_formats=True,
+            formats=_FORMATS,
+            keywords={"pattern": PatternKeyword},
+            offline=True,
+        ).is_valid
+    except jsonschema_rs.ValidationError as error:
+        message = f"The schema is not valid at `{dotted(error.instance_path)}`: {error.message}."
+        raise Failure("tool_failed", message) from error
+
+
+def _asserted(schema: Schema) -> Schema:
+    """Without the keywords that assert nothing, so that a malformed one does no harm."""
+    return map_children({k: v for k, v in schema.items() if k in ASSERTIONS}, _asserted)
