@@ -37,8 +37,10 @@ _LASTING = ("insufficient_quota", "invalid_request_error", "context_length_excee
 
 def refused(response: httpx.Response, body: bytes, endpoint: Endpoint) -> ModelError:
     status, text = response.status_code, body.decode(errors="replace")
-    passing = (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in text
-    passing = {"true": True, "false": False}.get(response.headers.get("x-should-retry"), passing)
+    transient = (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in text
+    transient = {"true": True, "false": False}.get(
+        response.headers.get("x-should-retry"), transient
+    )
     with suppress(jsondata.DecodeError):
         text = _message(jsondata.loads(body))
     wait = asked_wait(response.headers)
@@ -46,14 +48,14 @@ def refused(response: httpx.Response, body: bytes, endpoint: Endpoint) -> ModelE
     message = (
         f"{origin_of(endpoint.url)} answered {status}: {text.rstrip().removesuffix('.')}. {advice}"
     )
-    return ModelError(" ".join(message.split()), passing=passing, wait=wait)
+    return ModelError(" ".join(message.split()), transient=transient, wait=wait)
 
 
 def checked(data: Json) -> Json:
     """An error may also come with status 200, or in the middle of a stream."""
     if data.get("error") or "error" in (data.get("type"), data.get("object")):
-        passing = not any(code in jsondata.dumps(data) for code in _LASTING)
-        raise ModelError(f"The model's server reports: {_message(data)}", passing=passing)
+        transient = not any(code in jsondata.dumps(data) for code in _LASTING)
+        raise ModelError(f"The model's server reports: {_message(data)}", transient=transient)
     return data
 
 
@@ -142,7 +144,7 @@ class Model:
                 backoff = min(_FIRST_PAUSE * 2**tries, _LONGEST_PAUSE) * random.uniform(0.75, 1)
                 pause = backoff if error.wait is None else error.wait
                 # Once text has been shown, another try would show its beginning twice.
-                may_help = error.passing and pause <= _LONGEST_ASKED and not relay.has_spoken
+                may_help = error.transient and pause <= _LONGEST_ASKED and not relay.has_spoken
                 if not may_help or (tries := tries + 1) > self.retries:
                     raise ModelError(told) from None
             if emit:
@@ -180,10 +182,10 @@ class Model:
             turn = read_turn(protocol, reply, cap)
         except TimeoutError:
             message = f"{origin} did not finish its reply in {self.timeout:g} s."
-            raise ModelError(message, passing=True) from None
+            raise ModelError(message, transient=True) from None
         except TransportFault as fault:
             message = f"The model's reply did not come: {fault}."
-            raise ModelError(message, passing=fault.kind != "too_large") from None
+            raise ModelError(message, transient=fault.kind != "too_large") from None
         except _MISSHAPEN as error:
             raise ModelError(
                 f"What {origin} sent is not a reply in the `{protocol.name}` protocol "
@@ -202,7 +204,7 @@ class Model:
                 events.append(checked(jsondata.loads(sent.data)))
                 say(protocol.text_in(events[-1]))
         if (reply := protocol.assemble(events)) is None:
-            raise ModelError("The stream ended before the reply did.", passing=True)
+            raise ModelError("The stream ended before the reply did.", transient=True)
         return checked(reply)
 
     async def _bytes(self, response: httpx.Response) -> AsyncIterator[bytes]:

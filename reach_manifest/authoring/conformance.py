@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from reach_manifest.core import jsondata
-from reach_manifest.core.diagnostics import DataPath, dotted
+from reach_manifest.core.diagnostics import dotted
+from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.routes import PLACEHOLDER
 from reach_manifest.core.secrets import is_secret_name
 from reach_manifest.documents import Document

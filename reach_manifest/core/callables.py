@@ -15,7 +15,7 @@ WHOLE_CONTEXT = "{{ context }}"
 
 # How namedtuples, pydantic, NumPy, and pandas and many SDKs give their contents.
 _CONVERTERS = ("_asdict", "model_dump", "tolist", "to_dict")
-_SCALARS = frozenset({int, float, bool, type(None), bytes, bytearray, memoryview})
+_BYTES = (bytes, bytearray, memoryview)
 
 
 def outcome_of(call: Callable[[], Any]) -> Any:
@@ -38,11 +38,21 @@ async def _collected(items: AsyncIterator[Any]) -> list[Any]:
 
 
 def answer_from(value: object) -> Answer:
-    """Never raises: the function has run, and an awkward value must not hide that."""
+    """A tool's return value as JSON data. It never raises, since the tool has already run."""
     opaque: set[str] = set()
+
+    def convert(value: Any) -> Any:
+        if (simpler := _contents(value)) is not value:
+            return simpler
+        if str(value) == object.__repr__(value):
+            opaque.add(type(value).__name__)
+            return f"<{type(value).__name__}>"
+        if type(value) is int or type(value) is jsondata.Exact:  # too long for an argument
+            return value
+        return jsondata.loads(_SCALAR_ENCODER.encode(value))
+
     try:
-        encoder = msgspec.json.Encoder(enc_hook=_unknown, decimal_format="number")
-        data = jsondata.loads(encoder.encode(_plain(value, opaque)))
+        data = jsondata.to_json(value, convert=convert, convert_key=_key)
     except Exception as error:
         kind = type(value).__name__
         note = f"The tool succeeded, but the {kind} that it returned is not JSON data: {error}."
@@ -65,42 +75,22 @@ def cut_short(failure: Failure, *, is_change: bool) -> Failure:
     return in_doubt(failure) if is_change else failure
 
 
-def _plain(value: Any, opaque: set[str]) -> Any:
-    """Dicts and lists of single values. `opaque` gathers the types that have nothing to show."""
-    kind = type(value)
-    if kind in _SCALARS:
-        return value
-    if kind is str:
-        return value if value.isascii() else jsondata.encodable(value)
-    if kind is list:
-        return [_plain(item, opaque) for item in value]
-    if kind is dict:
-        named = {_key(key): _plain(item, opaque) for key, item in value.items()}
-        if len(named) < len(value):
-            raise ValueError("two of its keys are the same as text")
-        return named
-    if (simpler := _simpler(value)) is not value:
-        return _plain(simpler, opaque)
-    if str(value) == object.__repr__(value):
-        opaque.add(kind.__name__)
-        return f"<{kind.__name__}>"
-    return value
-
-
-def _simpler(value: Any) -> object:
-    """One step towards JSON, or the value itself."""
+def _contents(value: Any) -> object:
+    """What an object holds, as a simpler one. A single value, such as a date, stays as it is."""
     kind = type(value)
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, str):
-        return "".join(value)  # str() would keep a subclass
+        return jsondata.encodable(value)
     if converter := next((name for name in _CONVERTERS if hasattr(kind, name)), None):
         return getattr(value, converter)()
     if is_dataclass(kind):
         return {each.name: getattr(value, each.name) for each in fields(kind)}
     if hasattr(kind, "keys"):  # a mapping, or a database's row
         return dict(value)
-    return list(value) if isinstance(value, Collection | Iterator) else value
+    if isinstance(value, Collection | Iterator) and not isinstance(value, _BYTES):
+        return list(value)
+    return value
 
 
 def _key(value: object) -> str:
@@ -110,6 +100,8 @@ def _key(value: object) -> str:
 
 def _unknown(value: Any) -> object:
     """For a single value that msgspec does not know."""
-    if isinstance(value, jsondata.Exact):
-        return msgspec.Raw(value.text)
     return next((kind for kind in (int, float) if isinstance(value, kind)), str)(value)
+
+
+# It writes dates in ISO 8601, bytes in base64 and NaN as null.
+_SCALAR_ENCODER = msgspec.json.Encoder(enc_hook=_unknown, decimal_format="number")

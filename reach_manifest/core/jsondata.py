@@ -1,11 +1,21 @@
-"""JSON to and from text, with every number keeping its digits."""
+"""JSON to and from text, with every number keeping its digits, and Python values to JSON data."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Mapping
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
+from math import inf, isfinite
+from pathlib import PurePath
+from typing import Any, Literal, Self
 
 import msgspec
 
 DecodeError = msgspec.DecodeError
+DataPath = tuple[str | int, ...]  # the keys and indexes that lead to a value
+
+# Exact arithmetic on longer numbers is slow, and Python refuses to print them.
+MOST_DIGITS = 1000
+_MOST_BITS = 3322
 
 
 class Exact(float):
@@ -94,3 +104,123 @@ def levels(value: object) -> Iterator[list[Any]]:
                 level += parent.values()
             elif type(parent) is list:
                 level += parent
+
+
+def from_decimal(value: Decimal) -> int | float:
+    """A finite decimal as a JSON number with the same digits."""
+    text = f"{value:f}" if abs(value.adjusted()) < 100 else str(value)
+    return int(text) if text.lstrip("-").isdigit() else number(text)
+
+
+def to_builtins(data: Any) -> Any:
+    """A copy of JSON data with no subclass in it, such as `Exact`, for other libraries to take."""
+    return msgspec.to_builtins(
+        data, enc_hook=lambda v: float(v) if isinstance(v, float) else simplify(v)
+    )
+
+
+class NotJson(ValueError):
+    """A value cannot become JSON data. `reason` ends a sentence that starts with its place."""
+
+    def __init__(self, reason: str, path: DataPath = ()) -> None:
+        super().__init__(reason)
+        self.reason, self.path = reason, path
+
+
+class TooLarge(ValueError):
+    """A value is past the `depth` or the `size` that `to_json` was given."""
+
+    def __init__(self, limit: Literal["depth", "size"]) -> None:
+        super().__init__(f"it is past the limit on {limit}")
+        self.limit = limit
+
+
+def simplify(value: Any) -> Any:
+    """Take one step from a Python value towards JSON, or raise `NotJson`."""
+    match value:
+        case Enum():
+            return value.value
+        case str():
+            if encodable(value) != value:
+                raise NotJson("holds half of a surrogate pair, which is no character")
+            return "".join(value)  # str() could keep the subclass
+        case Mapping():
+            return dict(value)
+        case list() | tuple():
+            return list(value)
+        case date() | time():
+            return value.isoformat()
+        case Decimal() if value.is_finite():
+            return from_decimal(value)
+        case int() if value.bit_length() < _MOST_BITS:
+            return int(value)
+        case float() if isfinite(value) and type(value) is not Exact:
+            return float(value)
+        case Decimal() | int() | float():
+            raise NotJson(f"must be a finite number of at most {MOST_DIGITS:,} digits")
+    from uuid import UUID
+
+    if isinstance(value, UUID | PurePath):
+        return str(value)
+    raise NotJson(f"is a Python `{type(value).__name__}`, which JSON cannot hold")
+
+
+def text_key(key: object) -> str:
+    if not isinstance(key, str):
+        raise NotJson("has a key that is not a string")
+    return str(simplify("".join(key)))
+
+
+def to_json(
+    value: object,
+    *,
+    depth: float = inf,
+    size: float = inf,
+    convert: Callable[[Any], Any] = simplify,
+    convert_key: Callable[[Any], str] = text_key,
+) -> Any:
+    """A fresh copy of a value that holds only JSON data. Raises `NotJson` or `TooLarge`.
+
+    `size` bounds the values and characters in it, which stops a list that holds one object a
+    billion times. `convert` gets each value that is not JSON as it stands, and gives a simpler
+    one, or the same one to keep it. `convert_key` does that for keys.
+    """
+
+    def copy(value: Any, level: int) -> Any:
+        nonlocal size
+        kind = type(value)
+        size -= len(value) + 2 if kind is str else 1
+        if size < 0:
+            raise TooLarge("size")
+        if kind is not dict and kind is not list:
+            if _is_json_scalar(value) or (simpler := convert(value)) is value:
+                return value
+            return copy(simpler, level)
+        if level >= depth:
+            raise TooLarge("depth")
+        items = {}
+        for key, item in value.items() if kind is dict else enumerate(value):
+            if kind is dict and not (type(key) is str and key.isascii()):
+                key = convert_key(key)
+            try:
+                items[key] = copy(item, level + 1)
+            except NotJson as error:
+                error.path = (key, *error.path)
+                raise
+        if len(items) < len(value):
+            raise NotJson("has two keys that are the same as text")
+        return items if kind is dict else list(items.values())
+
+    return copy(value, 0)
+
+
+def _is_json_scalar(value: Any) -> bool:
+    kind = type(value)
+    if kind is str:
+        return bool(value.isascii() or encodable(value) == value)
+    if kind is int:
+        return bool(value.bit_length() < _MOST_BITS)
+    if kind is Exact:
+        exponent = value.text.lower().partition("e")[2].lstrip("+-0")
+        return isfinite(value) and len(value.text) <= MOST_DIGITS and len(exponent) <= 3
+    return value is None or kind is bool or (kind is float and isfinite(value))

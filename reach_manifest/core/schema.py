@@ -8,8 +8,7 @@ A loaded schema is JSON Schema 2020-12 in plain dicts, where every `$ref` is `#/
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from reach_manifest.core.diagnostics import DataPath
-from reach_manifest.core.jsondata import as_text
+from reach_manifest.core.jsondata import DataPath, as_text
 from reach_manifest.core.tool import Schema
 
 REF_PREFIX = "#/schemas/"

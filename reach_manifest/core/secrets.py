@@ -9,7 +9,7 @@ from urllib.parse import quote, quote_plus
 from reach_manifest.core import jsondata
 from reach_manifest.core.jsondata import encodable
 from reach_manifest.core.schema import every_node, resolve, walk
-from reach_manifest.core.text import squashed
+from reach_manifest.core.text import split_camel_case, squashed
 from reach_manifest.core.tool import Schema, Tool
 
 MASK = "***"
@@ -28,7 +28,6 @@ _HARMLESS_NAME = re.compile(
     r"|(?<![a-z])(project|issue|space|sort|partition)[_-]?key)$"
 )
 _NO_OTHER_SPELLING = re.compile(r"[\w.~-]+", re.ASCII)
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # A short secret, such as the password "test", is masked only where it stands as a word.
 _LONG_ENOUGH = 8
 
@@ -36,7 +35,7 @@ _LONG_ENOUGH = 8
 @lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     """True for `SHOP_TOKEN`, `apiKey` and `corpsecret`; false for `keyword` and `max_tokens`."""
-    words = _CAMEL_HUMP.sub("_", name).lower()
+    words = split_camel_case(name).replace(" ", "_").lower()
     return bool(_SECRET_NAME.search(words)) and not _HARMLESS_NAME.search(words)
 
 

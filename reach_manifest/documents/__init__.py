@@ -7,15 +7,14 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import date, time
-from decimal import Decimal
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from reach_manifest.core import jsondata
 from reach_manifest.core.config import DEFAULT_LIMITS, Limits
-from reach_manifest.core.diagnostics import DataPath, Diagnostic, ManifestError, Severity
+from reach_manifest.core.diagnostics import Diagnostic, ManifestError, Severity
+from reach_manifest.core.jsondata import DataPath
 from reach_manifest.documents.scalars import BareKey, read_scalar
 
 __all__ = [
@@ -159,34 +158,36 @@ def parse(raw: bytes, name: str, limits: Limits = DEFAULT_LIMITS) -> Document:
 def from_data(data: Mapping[Any, Any], limits: Limits = DEFAULT_LIMITS) -> Document:
     """A private copy of a caller's dict, as if it had been read from a file."""
     name = "<dict>"
-    nodes = 0
-
-    def copy(value: Any, path: DataPath) -> Any:
-        nonlocal nodes
-        if (nodes := nodes + 1) > limits.document_nodes:
-            raise _refusal(name, "too-large", f"More than {limits.document_nodes:,} nodes.")
-        if value is None or isinstance(value, str | int | float):
-            return value
-        if len(path) >= limits.document_depth:
-            raise _refusal(name, "too-large", f"Deeper than {limits.document_depth} levels.")
-        if isinstance(value, Mapping):
-            keys = (k if isinstance(k, str) else _bare(k) for k in value)
-            return {k: copy(v, (*path, k)) for k, v in zip(keys, value.values(), strict=True)}
-        if isinstance(value, list | tuple):
-            return [copy(item, (*path, index)) for index, item in enumerate(value)]
-        if isinstance(value, date | time):
-            return value.isoformat()
-        if isinstance(value, Decimal) and value.is_finite():
-            return jsondata.loads(str(value))
-        if isinstance(value, Path):
-            return str(value)
-        message = f"A {type(value).__name__} is not JSON data."
-        raise ManifestError(Diagnostic(rule="syntax", message=message, file=name, path=path))
-
-    return Document(name=name, data=copy(data, ()))
+    try:
+        copy = jsondata.to_json(
+            data,
+            depth=limits.document_depth,
+            size=limits.document_bytes,
+            convert=_as_loaded,
+            convert_key=_as_key,
+        )
+    except jsondata.TooLarge as error:
+        excess = f"Deeper than {limits.document_depth} levels."
+        if error.limit == "size":
+            excess = f"Larger than {limits.document_bytes:,} bytes."
+        raise _refusal(name, "too-large", excess) from None
+    except jsondata.NotJson as error:
+        message = f"This {error.reason}."
+        raise ManifestError(
+            Diagnostic(rule="syntax", message=message, file=name, path=error.path)
+        ) from None
+    _check_size(document := Document(name=name, data=copy), limits)
+    return document
 
 
-def _bare(key: object) -> BareKey:
+def _as_loaded(value: object) -> object:
+    """A YAML file can hold `.inf` too, and the checks that follow say where that matters."""
+    return value if isinstance(value, float) else jsondata.simplify(value)
+
+
+def _as_key(key: object) -> str:
+    if isinstance(key, str):
+        return key
     return BareKey(jsondata.dumps(key) if key is None or isinstance(key, bool) else key)
 
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from reach_manifest.core.text import clip
+
 MAX_DESCRIPTION = 1024  # the least that a provider allows a tool
 _ENOUGH = 200  # past this, a description with no summary takes no further sentence
 
@@ -65,7 +67,7 @@ def brief(summary: Any, description: Any) -> str:
             said = followed(said, sentence)
         if len(said) >= enough:
             break
-    return shortened(said, MAX_DESCRIPTION)
+    return clip(said, MAX_DESCRIPTION)
 
 
 def _restates(sentence: str, summary: str) -> bool:
@@ -94,7 +96,3 @@ def followed(words: str, sentence: str) -> str:
     if not words.endswith((".", "!", "?", ":", "。", "！", "？")):
         words += "。" if is_chinese else "."
     return f"{words}{'' if is_chinese else ' '}{sentence}"
-
-
-def shortened(words: str, limit: int) -> str:
-    return words if len(words) <= limit else f"{words[: limit - 1].rstrip()}…"

@@ -10,8 +10,8 @@ from typing import Any
 
 from reach_manifest.core import schema as schemas
 from reach_manifest.core.config import is_timezone
-from reach_manifest.core.diagnostics import DataPath, did_you_mean, nearest
-from reach_manifest.core.jsondata import as_text
+from reach_manifest.core.diagnostics import did_you_mean, nearest
+from reach_manifest.core.jsondata import DataPath, as_text
 from reach_manifest.core.routes import PLACEHOLDER, plain_route, split_origin, split_route
 from reach_manifest.core.tool import (
     EFFECTS,

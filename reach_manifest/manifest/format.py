@@ -9,7 +9,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from reach_manifest.core import jsondata
-from reach_manifest.core.diagnostics import DataPath, did_you_mean, dotted, nearest
+from reach_manifest.core.diagnostics import did_you_mean, dotted, nearest
+from reach_manifest.core.jsondata import DataPath
 from reach_manifest.manifest.source import ACTION_KEYS, Manifest
 
 FORMAT_SCHEMA = Path(__file__).with_name("schema.json")

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from reach_manifest.core.diagnostics import DataPath, Diagnostic, Severity
+from reach_manifest.core.diagnostics import Diagnostic, Severity
+from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.tool import Tool
 from reach_manifest.documents import Document
 

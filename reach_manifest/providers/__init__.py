@@ -8,12 +8,11 @@ from dataclasses import replace
 from hashlib import sha256
 from math import ceil
 
-import msgspec
-
 from reach_manifest.core.config import DEFAULT_LIMITS, Limits
 from reach_manifest.core.diagnostics import Diagnostic, did_you_mean
-from reach_manifest.core.jsondata import as_text
+from reach_manifest.core.jsondata import as_text, to_builtins
 from reach_manifest.core.result import Call, Result
+from reach_manifest.core.text import clip
 from reach_manifest.core.tool import Tool
 from reach_manifest.providers import anthropic, bedrock, gemini, mcp, openai
 from reach_manifest.providers.base import (
@@ -24,7 +23,6 @@ from reach_manifest.providers.base import (
     Report,
 )
 from reach_manifest.providers.compile import Inliner
-from reach_manifest.schema.describe import shorten
 
 __all__ = ["DIALECTS", "Dialect", "calls", "compile_tools", "estimate_tokens", "messages"]
 
@@ -76,7 +74,7 @@ def compile_tools(
             "some with `include` or `search`, or let the model find them through the catalog."
         )
         warnings.append(report.warning("too-many-tools", message))
-    return msgspec.to_builtins(definitions, enc_hook=_plain), warnings
+    return to_builtins(definitions), warnings
 
 
 def calls(reply: object, dialect: str) -> list[Call]:
@@ -111,13 +109,8 @@ def _description(tool: Tool, limit: int | None, report: Report) -> str:
         text = f"Deprecated. {text}"
     if limit and len(text) > limit:
         report.add("description-cut", tool.name, f"{limit:,}")
-        return shorten(text, limit)
+        return clip(text, limit, at_sentence=True)
     return text
-
-
-def _plain(value: object) -> object:
-    """Loaded data holds subclasses, such as a float that remembers its spelling."""
-    return float(value) if isinstance(value, float) else "".join(str(value))
 
 
 def _refuse_foreign(reply: object, dialect: str) -> None:

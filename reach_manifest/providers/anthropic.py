@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 from reach_manifest.core.jsondata import dumps
 from reach_manifest.core.result import Call, Result
 from reach_manifest.core.schema import walk
-from reach_manifest.core.tool import Schema
 from reach_manifest.providers.base import (
     Compiled,
     Dialect,
@@ -25,8 +25,12 @@ from reach_manifest.providers.base import (
     merge_deltas,
     text_of,
 )
+from reach_manifest.schema.validate import valid_samples
 
 _MAX_EXAMPLES = 5
+# The stop reasons of a reply that stopped short. None of its calls runs after a broken one.
+_CUT = ("max_tokens", "model_context_window_exceeded")
+_BROKEN = ("schema_enforcement_failed", "refusal")
 
 
 def _define(compiled: Compiled, report: Report) -> Json:
@@ -45,20 +49,12 @@ def _examples(compiled: Compiled, report: Report) -> list[Json]:
     if any(node.get("format") == "password" for _, node in walk(compiled.schema)):
         return []
     given = {dumps(e["args"]): e["args"] for e in compiled.tool.examples if e.get("args")}
-    fitting = [args for text, args in given.items() if _fits(text, compiled.schema)]
+    tool = compiled.tool
+    verdicts = valid_samples([(tool.schema, args) for args in given.values()], tool.service.schemas)
+    fitting = list(compress(given.values(), verdicts))
     if len(fitting) < len(given):
         report.add("example-dropped", compiled.name)
     return fitting[:_MAX_EXAMPLES]
-
-
-def _fits(arguments: str, schema: Schema) -> bool:
-    from jsonschema_rs import JsonTextValidator
-
-    try:
-        validator = JsonTextValidator(dumps(schema), validate_formats=True, offline=True)
-        return validator.is_valid(arguments)
-    except ValueError:  # a pattern that this engine cannot read, so there is no telling
-        return False
 
 
 def _calls(reply: object) -> Iterator[Call]:
@@ -66,8 +62,8 @@ def _calls(reply: object) -> Iterator[Call]:
         reply,
         "content",
         reason="stop_reason",
-        cut=("max_tokens", "model_context_window_exceeded"),
-        void=("schema_enforcement_failed", "refusal"),
+        cut=_CUT,
+        void=_BROKEN,
     ):
         if get(block, "type") == "tool_use":
             yield call_from(block, "input", call_id=get(block, "id"), cut_off=cut_off)
@@ -95,8 +91,8 @@ def _request(question: Question) -> Json:
 
 def _read(reply: Json) -> Turn:
     content, reason, usage = reply["content"], reply.get("stop_reason"), reply.get("usage")
-    if reason in ("refusal", "schema_enforcement_failed"):  # neither may stay in the history
-        raise ModelError(f"The reply ended with {reason!r}.", passing=reason != "refusal")
+    if reason in _BROKEN:  # neither may stay in the history
+        raise ModelError(f"The reply ended with {reason!r}.", transient=reason != "refusal")
     # An empty text block, or no block at all, is refused when it is sent back.
     content = [block for block in content if block["type"] != "text" or block["text"]]
     while content and content[-1]["type"] in ("thinking", "redacted_thinking"):
@@ -106,7 +102,7 @@ def _read(reply: Json) -> Turn:
     return Turn(
         messages=[{"role": "assistant", "content": content}] if content else [],
         text=text_of(content),
-        cut_off=reason in ("max_tokens", "model_context_window_exceeded"),
+        cut_off=reason in _CUT,
         goes_on=reason == "pause_turn",
         usage=Usage(fresh + cached, count(usage, "output_tokens"), cached),
     )

@@ -135,11 +135,11 @@ class Usage:
 
 
 class ModelError(Exception):
-    """No usable reply. A `passing` fault is worth another try, after `wait` seconds if given."""
+    """No usable reply. A `transient` fault is worth another try, after `wait` seconds if given."""
 
-    def __init__(self, message: str, *, passing: bool = False, wait: float | None = None) -> None:
+    def __init__(self, message: str, *, transient: bool = False, wait: float | None = None) -> None:
         super().__init__(message)
-        self.passing = passing
+        self.transient = transient
         self.wait = wait
 
 

@@ -25,6 +25,11 @@ from reach_manifest.providers.base import (
 )
 from reach_manifest.providers.openai_strict import NotStrict, StrictTransformer
 
+# The finish reasons of a reply that stopped short. None of its calls runs after a broken one.
+_CUT = ("length", "content_filter", "model_length", "sensitive")  # the last two: Mistral, Zhipu
+# vLLM, OpenRouter, Zhipu and DeepSeek give these with status 200 and whatever had been written.
+_BROKEN = ("abort", "error", "network_error", "insufficient_system_resource")
+
 
 def function(compiled: Compiled) -> Json:
     return {
@@ -52,8 +57,8 @@ def _define_strict(compiled: Compiled, report: Report) -> Json:
 
 
 def _chat_calls(reply: object) -> Iterator[Call]:
-    path, cut = ("choices", "message", "tool_calls"), ("length", "content_filter")
-    for block, cut_off in blocks(reply, *path, reason="finish_reason", cut=cut):
+    path = ("choices", "message", "tool_calls")
+    for block, cut_off in blocks(reply, *path, reason="finish_reason", cut=_CUT, void=_BROKEN):
         if asked := get(block, "function"):
             yield call_from(asked, "arguments", call_id=get(block, "id"), cut_off=cut_off)
 
@@ -78,7 +83,8 @@ CHAT = Dialect(
 STRICT = replace(CHAT, define=_define_strict)
 
 
-_UNFINISHED = ("incomplete", "in_progress", "failed", "cancelled")
+_STOPPED = ("incomplete",)
+_FAILED = ("in_progress", "queued", "failed", "cancelled")
 
 
 def _define_for_responses(compiled: Compiled, report: Report) -> Json:
@@ -87,9 +93,9 @@ def _define_for_responses(compiled: Compiled, report: Report) -> Json:
 
 
 def _response_calls(reply: object) -> Iterator[Call]:
-    for item, cut_off in blocks(reply, "output", reason="status", cut=_UNFINISHED):
+    for item, cut_off in blocks(reply, "output", reason="status", cut=_STOPPED, void=_FAILED):
         if get(item, "type") == "function_call":
-            unfinished = cut_off or get(item, "status") in _UNFINISHED
+            unfinished = cut_off or get(item, "status") in _STOPPED + _FAILED
             yield call_from(item, "arguments", call_id=get(item, "call_id"), cut_off=unfinished)
 
 
@@ -105,11 +111,6 @@ RESPONSES = Dialect(
     restates=CHAT.restates,
     refuses=CHAT.refuses,
 )
-
-
-_CUT = ("length", "content_filter", "model_length", "sensitive")  # the last two: Mistral, Zhipu
-# vLLM, OpenRouter, Zhipu and DeepSeek give these with status 200 and whatever had been written.
-_BROKEN = ("abort", "error", "network_error", "insufficient_system_resource")
 
 
 def _chat_request(question: Question) -> Json:
@@ -130,7 +131,7 @@ def _read_chat(reply: Json) -> Turn:
         message.pop("tool_calls", None)  # vLLM sends an empty list, which others refuse
     is_empty = not text and "tool_calls" not in message
     if reason in _BROKEN or (is_empty and reason not in ("stop", *_CUT)):
-        raise ModelError(f"The reply is unfinished, and ended with {reason!r}.", passing=True)
+        raise ModelError(f"The reply is unfinished, and ended with {reason!r}.", transient=True)
     return Turn(
         messages=[] if is_empty else [{"role": "assistant"} | message],
         text=text,
@@ -211,14 +212,14 @@ def _responses_request(question: Question) -> Json:
 
 def _read_response(reply: Json) -> Turn:
     items, usage = list(reply["output"]), reply.get("usage")
-    if (status := reply.get("status") or "completed") not in ("completed", "incomplete"):
-        raise ModelError(f"The reply ended as {status!r}.", passing=True)
+    if (status := reply.get("status") or "completed") not in ("completed", *_STOPPED):
+        raise ModelError(f"The reply ended as {status!r}.", transient=True)
     while items and items[-1]["type"] == "reasoning":
         items.pop()  # refused later, without the item that it was leading to
     return Turn(
         messages=items,
         text="\n".join(text_of(item["content"]) for item in items if item["type"] == "message"),
-        cut_off=status == "incomplete",
+        cut_off=status in _STOPPED,
         usage=Usage(
             count(usage, "input_tokens"),
             count(usage, "output_tokens"),

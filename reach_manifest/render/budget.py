@@ -8,7 +8,7 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from reach_manifest.core.diagnostics import DataPath
+from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.text import clip, quoted
 from reach_manifest.render.layout import INDENT, MAX_DEPTH, format_key, lay_out
 from reach_manifest.render.links import OwnLinks

@@ -13,6 +13,7 @@ from functools import lru_cache
 from typing import Any
 
 from reach_manifest.core import jsondata
+from reach_manifest.core.callables import answer_from
 from reach_manifest.core.text import cell, quoted
 from reach_manifest.render.links import OwnLinks
 
@@ -77,7 +78,7 @@ class _Formatter:
         if kind is bool or value is None:
             return _CONSTANTS[value]
         if kind is not dict and kind is not list:
-            return self.spell(_as_json(value), key, parent, depth)
+            return self.spell(answer_from(value).data, key, parent, depth)
         self._left -= 3 * len(value)
         if self._left < 0 or depth > MAX_DEPTH:
             raise _TooLarge
@@ -94,14 +95,6 @@ class _Formatter:
             if (spelled := self.spell(item, name, key, depth + 1)) is not None:
                 fields[format_key(name)] = spelled
         return fields or None
-
-
-def _as_json(value: Any) -> Any:
-    """What a Python tool returned, such as a date or a dataclass."""
-    try:
-        return jsondata.loads(jsondata.encode(value))
-    except (TypeError, ValueError):
-        return "".join(str(value))
 
 
 @lru_cache(maxsize=4096)

@@ -10,11 +10,10 @@ from reach_manifest.core.result import Failure, Repair
 from reach_manifest.core.schema import type_of
 from reach_manifest.core.text import by_fold, echo, fold
 from reach_manifest.core.tool import Schema, Tool
-from reach_manifest.repair.base import Unreadable
+from reach_manifest.repair.base import Unreadable, as_arguments, too_deep, too_large
 from reach_manifest.repair.candidates import RepairContext
 from reach_manifest.repair.engine import MOST_PROBLEMS, Problem, Repairer
 from reach_manifest.repair.loose_json import read_json
-from reach_manifest.repair.plain import plain, too_deep, too_large
 from reach_manifest.repair.units import is_unit
 from reach_manifest.schema.describe import HIDDEN, listed
 from reach_manifest.schema.shape import Shape
@@ -56,7 +55,9 @@ def check(
         raise too_large(limits)
     repairs: list[Repair] = []
     if notes:
-        given, value = (HIDDEN, HIDDEN) if shape.secret else (plain(arguments, limits), fields)
+        given, value = (
+            (HIDDEN, HIDDEN) if shape.secret else (as_arguments(arguments, limits), fields)
+        )
         repairs.append(Repair(path="", given=given, value=value, message="; ".join(notes)))
     with bounded():
         if shape.verdict(text):
@@ -75,7 +76,7 @@ def problems(value: object, schema: Schema, shared: Mapping[str, Schema]) -> lis
     """What is wrong with a value as it stands, with no repair."""
     try:
         with bounded():
-            fit = Repairer(None).fit(plain(value, DEFAULT_LIMITS), Shape((schema,), shared))
+            fit = Repairer(None).fit(as_arguments(value, DEFAULT_LIMITS), Shape((schema,), shared))
     except Failure as failure:
         return [failure.message]
     return [str(problem) for problem in fit.problems]
@@ -84,7 +85,7 @@ def problems(value: object, schema: Schema, shared: Mapping[str, Schema]) -> lis
 def _unpack(arguments: object, tool: Tool, limits: Limits) -> tuple[dict[str, Any], list[str]]:
     """The object inside any layers of text and wrappers, and a note for each needless one."""
     notes = []
-    value = plain(arguments, limits)
+    value = as_arguments(arguments, limits)
     for layer in range(_MOST_LAYERS):
         if isinstance(value, str) and value.strip():
             try:
@@ -92,7 +93,7 @@ def _unpack(arguments: object, tool: Tool, limits: Limits) -> tuple[dict[str, An
             except Unreadable as error:
                 message = f"The arguments cannot be read. {error}"
                 raise Failure("invalid_arguments", message, _ONE_OBJECT) from None
-            value = plain(reading.value, limits)
+            value = as_arguments(reading.value, limits)
             if note := reading.note or ("read JSON inside a string" if layer else ""):
                 notes.append(note)
         if value is None or (isinstance(value, str) and not value.strip()):

@@ -8,11 +8,10 @@ from urllib.parse import quote
 
 from reach_manifest.core import jsondata
 from reach_manifest.core.config import Clock, Limits
-from reach_manifest.core.diagnostics import DataPath
+from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.text import fold, narrow
-from reach_manifest.repair.base import Candidate, Unreadable
+from reach_manifest.repair.base import Candidate, Unreadable, as_arguments
 from reach_manifest.repair.loose_json import read_json
-from reach_manifest.repair.plain import json_number, plain
 from reach_manifest.schema.shape import Shape
 
 _LONGEST_WORD = 500
@@ -102,7 +101,7 @@ def _number(value: Any, slot: Slot) -> Iterator[Candidate]:
     number = read_quantity(text, unit) if unit and not bare else read_count(text)
     if "number" not in slot.shape.types and number == number.to_integral_value():
         number = number.to_integral_value()
-    yield Candidate(json_number(number), "" if bare else unit or "", notable=not bare)
+    yield Candidate(jsondata.from_decimal(number), "" if bare else unit or "", notable=not bare)
 
 
 def _string(value: Any, slot: Slot) -> Iterator[Candidate]:
@@ -132,7 +131,7 @@ def _string(value: Any, slot: Slot) -> Iterator[Candidate]:
 
 def _object(value: Any, slot: Slot) -> Iterator[Candidate]:
     if _is_json(value):
-        yield Candidate(plain(read_json(value).value, slot.setting.limits, slot.path))
+        yield Candidate(as_arguments(read_json(value).value, slot.setting.limits, slot.path))
 
 
 def _array(value: Any, slot: Slot) -> Iterator[Candidate]:

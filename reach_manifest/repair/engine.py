@@ -4,7 +4,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from reach_manifest.core import jsondata
-from reach_manifest.core.diagnostics import DataPath, did_you_mean, dotted, nearest
+from reach_manifest.core.diagnostics import did_you_mean, dotted, nearest
+from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.result import Failure, Repair
 from reach_manifest.core.schema import type_of
 from reach_manifest.core.text import echo, fold

@@ -9,8 +9,7 @@ import re
 from typing import Any
 
 from reach_manifest.core import jsondata
-from reach_manifest.repair.base import Candidate, Unreadable
-from reach_manifest.repair.plain import too_deep
+from reach_manifest.repair.base import Candidate, Unreadable, too_deep
 
 _FENCE = re.compile(r"(`{3,9}+)[A-Za-z0-9]*+(.*)\1", re.DOTALL)
 _COMMENT = r"//[^\n]*+ | /\* .*? \*/"

@@ -7,7 +7,7 @@ from typing import Any
 from reach_manifest.core import jsondata
 from reach_manifest.core.jsondata import as_text, dumps
 from reach_manifest.core.schema import meaning
-from reach_manifest.core.text import echo, first_few
+from reach_manifest.core.text import clip, echo, first_few
 from reach_manifest.core.tool import Schema
 from reach_manifest.schema.shape import Shape
 
@@ -51,15 +51,6 @@ def join(*sentences: str) -> str:
     return text
 
 
-def shorten(text: str, limit: int) -> str:
-    """Cut at the end of a sentence or a line, if there is one in the second half."""
-    if len(text) <= limit:
-        return text
-    head = text[: limit - 1]
-    end = max(head.rfind(mark) for mark in (". ", "。", "\n")) + 1
-    return (head[:end].rstrip() if end > limit // 2 else head) + "…"
-
-
 def say(keyword: str, value: Any) -> str:
     spell = _SENTENCES.get(keyword)
     return spell(value) if spell else say_raw(keyword, value)
@@ -97,7 +88,7 @@ def _example(schema: Schema) -> str:
     if not shown:
         return ""
     brief = next((text for text in shown if len(text) <= _EXAMPLE_CHARS), shown[0])
-    return f"Example: {shorten(brief, _EXAMPLE_CHARS)}"
+    return f"Example: {clip(brief, _EXAMPLE_CHARS, at_sentence=True)}"
 
 
 def _literal(value: Any) -> str:

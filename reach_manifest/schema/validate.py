@@ -1,12 +1,12 @@
-"""The one judge of whether a value is valid.
+"""Whether a value obeys a schema: the one validator, and the one regex engine behind `pattern`.
 
-Only its verdict is used. Its own list of errors grows exponentially on a recursive union, and
-would quote passwords.
+jsonschema-rs gives only the verdict. Its own list of errors grows exponentially on a recursive
+union, and would quote passwords.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import lru_cache
 from time import thread_time
@@ -176,6 +176,36 @@ def compile_schema(schema: Schema, shared: Mapping[str, Schema]) -> Verdict:
     except jsonschema_rs.ValidationError as error:
         message = f"The schema is not valid at `{dotted(error.instance_path)}`: {error.message}."
         raise Failure("tool_failed", message) from error
+
+
+def valid_samples(
+    samples: Sequence[tuple[Schema, Any]], shared: Mapping[str, Schema]
+) -> list[bool]:
+    """Say whether each value obeys the schema beside it. One that cannot be checked does not.
+
+    A document has thousands, so they share one validator, in which each schema is a field.
+    """
+    fields: dict[bytes, tuple[str, Schema]] = {}
+    names = []
+    for schema, _ in samples:
+        asserted = _asserted(schema)
+        names.append(fields.setdefault(jsondata.encode(asserted), (str(len(fields)), asserted))[0])
+    if not fields:
+        return []
+    try:
+        is_valid = compile_schema({"properties": dict(fields.values())}, shared)
+    except Failure:  # one of the schemas is malformed, which must cost only its own samples
+        half = len(samples) // 2
+        if len(fields) == 1:
+            return [False] * len(samples)
+        return valid_samples(samples[:half], shared) + valid_samples(samples[half:], shared)
+
+    def obeys(name: str, value: Any) -> bool:
+        with suppress(Failure, ValueError), bounded():
+            return is_valid(jsondata.encode({name: jsondata.to_json(value)}))
+        return False
+
+    return [obeys(name, value) for name, (_, value) in zip(names, samples, strict=True)]
 
 
 def _asserted(schema: Schema) -> Schema:

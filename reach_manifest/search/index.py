@@ -11,11 +11,11 @@ from math import log
 from operator import itemgetter
 from typing import NamedTuple
 
+from reach_manifest.core.text import split_camel_case
+
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # kana, Han and Hangul
 _RUN = re.compile(f"[{_UNSPACED}]{{1,32}}|[^\\W_{_UNSPACED}]{{1,64}}")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
-# `listHTTPHeaders` is list, HTTP and Headers; `IDs` is one word.
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _FILLER = """
     a about also an and any are as at be been but by can could did do does for from had has have
     he her him his how i if in into is it its me of on or please s she should so some t than that
@@ -38,7 +38,7 @@ def _run_terms(run: str) -> tuple[str, ...]:
         return (*(c for c in run if c not in _STOP_WORDS), *map("".join, pairwise(run)))
     from Stemmer import Stemmer  # type: ignore[import-not-found]
 
-    words = _HUMP.sub(" ", run).casefold().split()
+    words = split_camel_case(run).casefold().split()
     if len(words) == 2:
         words.insert(0, run.casefold())  # `GitHub` is also written `github`
     stemmer = Stemmer("english", 0)  # one is not safe to share between threads

@@ -215,3 +215,13 @@ def test_missing_ids_are_invented_only_where_needed(box):
 def test_a_reply_in_another_dialect_is_an_error(box):
     with pytest.raises(ValueError, match="`responses` dialect, not `openai`"):
         box.calls(responses_reply(), "openai")
+
+
+@pytest.mark.parametrize("reason", ["length", "model_length", "sensitive", "abort", "error"])
+def test_no_call_of_an_unfinished_chat_reply_runs(load, api, reason):
+    box = load({"purge": {"http": "DELETE /logs"}}, approve=True)
+    call = {"id": "c1", "type": "function", "function": {"name": "purge", "arguments": ""}}
+    reply = {"choices": [{"finish_reason": reason, "message": {"tool_calls": [call]}}]}
+    [message] = box.dispatch(reply, "openai")
+    assert "cut off" in message["content"]
+    assert not api.seen

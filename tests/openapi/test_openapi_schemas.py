@@ -141,9 +141,22 @@ def test_inheritance_is_followed_only_so_far():
     assert rules(conversion) == ["invalid-schema"]
 
 
-def test_an_example_of_a_union_that_holds_itself_is_given_up():
+def test_checking_the_example_of_a_union_that_holds_itself_ends():
     schemas = {"Loop": {"anyOf": [ref("Loop")] * 30 + [TEXT]}}
-    assert translated(ref("Loop") | {"example": 1}, schemas=schemas) == {"$ref": "#/schemas/Loop"}
+    assert translated(ref("Loop") | {"example": "a"}, schemas=schemas)["examples"] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("schema", "refused", "taken"),
+    [
+        ({"type": "integer", "multipleOf": 10}, 25, 30),
+        ({"type": "string", "format": "ipv4"}, "localhost", "192.0.2.1"),
+        ({"type": "string", "format": "date"}, "2025-02-30", "2025-02-28"),
+        ({"type": "string", "pattern": "^[0-9]+$"}, "12\n", "12"),
+    ],
+)
+def test_an_example_is_judged_as_an_argument_would_be(schema, refused, taken):
+    assert translated(schema | {"examples": [refused, taken]})["examples"] == [taken]
 
 
 def test_a_large_parent_and_a_large_field_are_written_once():

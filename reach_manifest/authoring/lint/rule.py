@@ -8,7 +8,8 @@ from textwrap import dedent
 from typing import Any
 
 from reach_manifest.core import schema as schemas
-from reach_manifest.core.diagnostics import DataPath, Severity
+from reach_manifest.core.diagnostics import Severity
+from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.tool import SKIP_ROWS, Schema, Tool
 from reach_manifest.expressions import VARIABLE
 from reach_manifest.manifest import Manifest

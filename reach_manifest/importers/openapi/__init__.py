@@ -7,9 +7,10 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from reach_manifest.core.config import DEFAULT_LIMITS, Limits
-from reach_manifest.core.diagnostics import DataPath, Diagnostic, ManifestError
-from reach_manifest.core.jsondata import as_text, pointer_step
+from reach_manifest.core.diagnostics import Diagnostic, ManifestError
+from reach_manifest.core.jsondata import DataPath, as_text, pointer_step
 from reach_manifest.core.routes import written_origin
+from reach_manifest.core.text import clip
 from reach_manifest.core.tool import default_location
 from reach_manifest.documents import Document, collector_paused
 from reach_manifest.expressions import escape
@@ -30,7 +31,7 @@ from reach_manifest.importers.openapi.inputs import Input, Parameters, read_body
 from reach_manifest.importers.openapi.keywords import finish
 from reach_manifest.importers.openapi.schemas import Schemas, name_repeats
 from reach_manifest.importers.openapi.security import Credential, Security
-from reach_manifest.importers.prose import MAX_DESCRIPTION, brief, followed, shortened
+from reach_manifest.importers.prose import MAX_DESCRIPTION, brief, followed
 
 __all__ = ["Conversion", "Credential", "convert"]
 
@@ -183,7 +184,7 @@ class _Converter:
         words = followed(words, body.rule) if body.rule else words
         inputs = [*self.parameters.inputs(operation), *body.inputs]
         tool = {
-            "description": shortened(words, MAX_DESCRIPTION),
+            "description": clip(words, MAX_DESCRIPTION),
             "http": operation.route,
             "base_url": server and escape(server),
             "auth": node.get("security") == [] and "none",

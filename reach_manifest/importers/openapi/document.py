@@ -10,7 +10,8 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from reach_manifest.core import jsondata
 from reach_manifest.core.config import Limits
-from reach_manifest.core.diagnostics import DataPath, Diagnostic, ManifestError
+from reach_manifest.core.diagnostics import Diagnostic, ManifestError
+from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.media import FORM, JSON, MULTIPART, media_type
 from reach_manifest.core.routes import written_origin
 from reach_manifest.documents import Document, read

@@ -6,7 +6,7 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from reach_manifest.core.diagnostics import DataPath
+from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.media import (
     BYTES,
     FORM,

@@ -1,10 +1,9 @@
 """The keywords of one schema that hold no other schema, put right and spelled as in 2020-12."""
 
 import math
-import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import count
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 from reach_manifest.core.jsondata import as_text
@@ -14,32 +13,8 @@ from reach_manifest.core.tool import Schema
 from reach_manifest.documents import read_scalar
 from reach_manifest.documents.scalars import portable
 from reach_manifest.importers.openapi.document import Node, is_true, listed, mapping, text
-from reach_manifest.importers.openapi.patterns import matches, usable_pattern
 from reach_manifest.importers.prose import clean
-
-_DAY = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
-_FORMATS = {
-    "date": _DAY,
-    "date-time": _DAY + r"T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)",
-    "uuid": r"(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}",
-    "email": r"[\w.+-]+@[\w.-]+",
-    "uri": r"[A-Za-z][\w+.-]*:[^\s{}<>]+",
-    "binary": "(?!)",  # the argument names a file, and the sample is its content
-}
-_LIMITS: dict[str, tuple[str, Callable[[Any, Any], object]]] = {
-    "minimum": ("number", operator.ge),
-    "maximum": ("number", operator.le),
-    "exclusiveMinimum": ("number", operator.gt),
-    "exclusiveMaximum": ("number", operator.lt),
-    "minLength": ("string", lambda value, limit: len(value) >= limit),
-    "maxLength": ("string", lambda value, limit: len(value) <= limit),
-    "minItems": ("array", lambda value, limit: len(value) >= limit),
-    "maxItems": ("array", lambda value, limit: len(value) <= limit),
-    "required": ("object", lambda value, names: value.keys() >= set(names)),
-    "pattern": ("string", matches),
-    "format": ("string", lambda value, name: re.fullmatch(_FORMATS.get(name, "(?s).*"), value)),
-}
-_STEPS = 150  # a sample that takes more than this to check is not worth showing
+from reach_manifest.schema.validate import pattern_problem, valid_samples
 
 
 def has_type(value: Any, *kinds: str) -> bool:
@@ -63,47 +38,23 @@ def retyped(value: Any, kinds: Sequence[str]) -> Any:
 def finish(roots: Iterable[Schema], shared: Mapping[str, Schema]) -> None:
     """Drop the samples that their own schema refuses, then write enums as a manifest does."""
     nodes = {id(node): node for root in roots for _, node in walk(root)}.values()
+    samples: list[tuple[Schema, str, Any]] = []
     for node in nodes:
+        given = [("examples", example) for example in node.pop("examples", ())]
         if "server_default" in node:
-            for default in _valid([node.pop("server_default")], node, shared):
-                node["server_default"] = default
-        if "examples" in node and (examples := _valid(node.pop("examples"), node, shared)):
-            node["examples"] = examples
+            given.insert(0, ("server_default", node.pop("server_default")))
+        # The sample of a file is its content, where the argument is its name.
+        if given and (whole := resolve(node, shared)).get("format") != "binary":
+            samples += [(node, key, retyped(value, types(whole))) for key, value in given]
+    verdicts = valid_samples([(node, value) for node, _, value in samples], shared)
+    for node, key, value in compress(samples, verdicts):
+        if key == "examples":
+            node.setdefault(key, []).append(value)
+        else:
+            node[key] = value
     for node in nodes:
         if meanings := node.pop("meanings", None):
             _explain(node, meanings)
-
-
-def _valid(samples: list[Any], schema: Schema, shared: Mapping[str, Schema]) -> list[Any]:
-    kinds = types(resolve(schema, shared))
-    samples = [retyped(sample, kinds) for sample in samples]
-    return [sample for sample in samples if _fits(sample, schema, shared, count())]
-
-
-def _fits(value: Any, schema: Any, shared: Mapping[str, Schema], steps: Iterator[int]) -> bool:
-    """A quick check of the common keywords. The real validator is too slow to build for each."""
-    if not isinstance(schema, dict):
-        return bool(schema)
-    schema = resolve(schema, shared)
-    if next(steps) > _STEPS or ("type" in schema and not has_type(value, *types(schema))):
-        return False
-    if "enum" in schema and value not in schema["enum"]:
-        return False
-    for key in _LIMITS.keys() & schema.keys():
-        kind, holds = _LIMITS[key]
-        if has_type(value, kind) and not holds(value, schema[key]):
-            return False
-    needs = [(value, part) for part in schema.get("allOf", ())]
-    if isinstance(value, list):
-        needs += [(item, schema.get("items", True)) for item in value]
-    elif isinstance(value, dict):
-        fields, rest = schema.get("properties", {}), schema.get("additionalProperties", True)
-        needs += [(item, fields.get(name, rest)) for name, item in value.items()]
-    elif isinstance(value, float) and not math.isfinite(value):
-        return False
-    return all(_fits(item, part, shared, steps) for item, part in needs) and any(
-        _fits(value, branch, shared, steps) for branch in schema.get("anyOf", (True,))
-    )
 
 
 def _explain(schema: Schema, meanings: Mapping[str, str]) -> None:
@@ -272,3 +223,13 @@ def allow_null(schema: Schema) -> Schema:
     if "anyOf" in schema and {"type": "null"} not in schema["anyOf"]:
         widened["anyOf"] = [*schema["anyOf"], {"type": "null"}]
     return widened
+
+
+def usable_pattern(pattern: Any) -> str:
+    """The pattern as it can be checked, or nothing."""
+    if not isinstance(pattern, str):
+        return ""
+    # A JavaScript literal, slashes and all, would match no value.
+    if literal := re.fullmatch(r"/(\^.*|.*\$)/([gimsu]*)", pattern):
+        pattern = "" if literal[2].strip("gu") else literal[1]
+    return "" if pattern_problem(pattern) else pattern

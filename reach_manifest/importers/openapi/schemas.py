@@ -7,14 +7,12 @@ from functools import cached_property, partial
 from typing import Any
 from urllib.parse import unquote
 
-from reach_manifest.core.diagnostics import DataPath
-from reach_manifest.core.jsondata import as_text, encode
+from reach_manifest.core.jsondata import DataPath, as_text, encode
 from reach_manifest.core.schema import NESTING, REF_PREFIX, types
 from reach_manifest.core.tool import Schema
 from reach_manifest.importers.names import unused
 from reach_manifest.importers.openapi.document import Node, Source, is_true, listed, mapping, text
-from reach_manifest.importers.openapi.keywords import allow_null, plain_keywords
-from reach_manifest.importers.openapi.patterns import usable_pattern
+from reach_manifest.importers.openapi.keywords import allow_null, plain_keywords, usable_pattern
 
 UNIONS = ("oneOf", "anyOf")
 _MAX_DEPTH = 64

@@ -7,6 +7,7 @@ import re
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 
+from reach_manifest.core.text import split_camel_case
 from reach_manifest.repair.base import Candidate, Unreadable
 from reach_manifest.repair.dates.grammar import (
     DAY_FACTS,
@@ -70,7 +71,7 @@ def _facts(text: str) -> Facts:
 
 
 def _marks_end(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_\d]", " ", name)
+    words = re.sub(r"[_\d]", " ", split_camel_case(name))
     return bool(re.search(_END_NAME, words.lower(), re.ASCII))
 
 

@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 from reach_manifest.authoring.lint.rule import Finding, Subject, listed, rule, strings
-from reach_manifest.core.diagnostics import DataPath, did_you_mean
+from reach_manifest.core.diagnostics import did_you_mean
+from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.tool import Tool
 from reach_manifest.expressions import VARIABLE, Analysis, analyse, is_template, variable_names
 

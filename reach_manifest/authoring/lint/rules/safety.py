@@ -13,7 +13,8 @@ from reach_manifest.authoring.lint.rule import (
     strings,
     with_fallbacks,
 )
-from reach_manifest.core.diagnostics import DataPath, did_you_mean
+from reach_manifest.core.diagnostics import did_you_mean
+from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.secrets import ISSUED, MASK, QUERY_PAIR, URL_PASSWORD, is_secret_name
 from reach_manifest.core.text import words
 from reach_manifest.core.tool import Builtin, Http, Script, Tool

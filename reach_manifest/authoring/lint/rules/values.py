@@ -9,7 +9,8 @@ from reach_manifest import repair
 from reach_manifest.authoring.lint.rule import Finding, Subject, rule, strings
 from reach_manifest.core import schema as schemas
 from reach_manifest.core.config import DEFAULT_LIMITS, Clock
-from reach_manifest.core.diagnostics import DataPath, did_you_mean
+from reach_manifest.core.diagnostics import did_you_mean
+from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.result import Failure
 from reach_manifest.core.tool import Schema, Steps, Tool
 from reach_manifest.expressions import is_template
