@@ -1,210 +1,265 @@
-"""A call from start to end: repair, validate, guard, execute, render, audit."""
+"""A call from start to end: repair, approve, execute, render and audit.
+
+Each public coroutine takes a new `CallContext` and gives its `Result`. A stage that cannot go on
+raises `Failure`, which becomes that result here.
+"""
 
 import time
 from asyncio import CancelledError
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from reach_manifest import actions, expressions, render, repair
-from reach_manifest.core.config import Settings
+from reach_manifest.core.config import Middleware, Settings
 from reach_manifest.core.drivers import BLOCKING, Driver, block
 from reach_manifest.core.result import Answer, Call, Failure, Repair, Result
 from reach_manifest.core.secrets import Secrets, is_secret_name, password_fields, values_under
 from reach_manifest.core.text import clip
-from reach_manifest.core.tool import Http, Tool
-from reach_manifest.runtime import tracing
-from reach_manifest.runtime.approval import check_approval
-from reach_manifest.runtime.audit import AuditLog, Sink
-from reach_manifest.runtime.context import Invocation, Resources, Trail
-from reach_manifest.runtime.rates import Rates
+from reach_manifest.core.tool import Http
+from reach_manifest.runtime import Runtime, approval, tracing
+from reach_manifest.runtime.approval import Approval
+from reach_manifest.runtime.context import CallContext, Stages
+from reach_manifest.runtime.index import ToolIndex
 
-_MOST_NOTE_CHARS = 1_000
+_MOST_REPAIR_CHARS = 1_000
 _MOST_ERROR_BODY_CHARS = 1_500
+_UNASKED = Approval()
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Services:
-    """What the stages keep between calls."""
+def new_context(
+    call: Call,
+    tools: ToolIndex,
+    settings: Settings,
+    runtime: Runtime,
+    driver: Driver,
+    known: Approval | None = None,
+) -> CallContext:
+    return CallContext(
+        call=call,
+        tools=tools,
+        settings=settings,
+        runtime=runtime,
+        driver=driver,
+        perform=perform,
+        approval=known or _UNASKED,
+    )
 
-    resources: Resources
-    rates: Rates
-    audit: AuditLog
 
-    @classmethod
-    def start(cls, audit: Sink, transport: Any, store: str | None) -> Self:
-        return cls(Resources(transport), Rates(store), AuditLog(audit))
+async def perform(context: CallContext, stages: Stages | None = None) -> Result:
+    """Run a call, with a span around it and an audit record however it ends.
+
+    `stages` takes the place of the usual ones, for a tool that the catalog answers itself.
+    """
+    audit = context.runtime.audit
+    with tracing.tool_span(context.call) as finish_span:
+        try:
+            result = await outcome(context, stages or _stages)
+        except (Exception, CancelledError) as error:
+            ending = "crashed" if isinstance(error, Exception) else "cancelled"
+            await audit.finish(context, ending, None, context.driver)
+            raise
+        except BaseException:  # Ctrl-C, or being closed, after which nothing may be awaited
+            block(audit.finish(context, "cancelled", None, BLOCKING))
+            raise
+        finish_span(result)
+    await audit.finish(context, result.outcome, result, context.driver)
+    return result
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Pipeline:
-    tools: Mapping[str, Tool]  # all of them, for `steps`
-    offered: Mapping[str, Tool]  # those that a model may call
-    settings: Settings
-    services: Services
+async def check(context: CallContext) -> Result:
+    """Repair and validate a call, and send nothing."""
+    return await outcome(context, _check_only)
 
-    async def perform(self, call: Call, driver: Driver, parent: Trail | None = None) -> Result:
-        trail = Trail(call, self.settings, parent, parent.secrets if parent else Secrets())
-        with tracing.tool_span(call) as finish_span, expressions.bounded(self.settings.limits):
-            try:
-                result = await self._stages(trail, driver)
-            except Failure as failure:
-                result = _failed(trail, failure)
-            except (Exception, CancelledError) as error:
-                outcome = "crashed" if isinstance(error, Exception) else "cancelled"
-                await self.services.audit.finish(trail, outcome, None, driver)
-                raise
-            except BaseException:  # Ctrl-C, or being closed, after which nothing may be awaited
-                block(self.services.audit.finish(trail, "cancelled", None, BLOCKING))
-                raise
-            finish_span(result)
-        await self.services.audit.finish(trail, result.outcome, result, driver)
+
+async def preview(context: CallContext) -> Result:
+    """Show the request that a call would send."""
+    return await outcome(context, _preview)
+
+
+MODES: dict[str, Stages] = {"perform": perform, "check": check, "preview": preview}
+
+
+async def refuse(context: CallContext, failure: Failure, *, audited: bool = True) -> Result:
+    """End a call that has failed outside these stages."""
+
+    async def fail(_: CallContext) -> Result:
+        raise failure
+
+    return await (perform if audited else outcome)(context, fail)
+
+
+async def outcome(context: CallContext, stages: Stages) -> Result:
+    """Run some stages, and give their result or that of their failure."""
+    settings = context.settings
+    with expressions.bounded(settings.limits, settings.extensions):
+        try:
+            return await stages(context)
+        except Failure as failure:
+            return _failed(context, failure)
+
+
+async def _stages(context: CallContext) -> Result:
+    check_call(context)
+    await approval.approve(context)
+    if middleware := context.settings.extensions.middleware:
+        return await _through(middleware, context)
+    return await _execute(context)
+
+
+def check_call(context: CallContext) -> None:
+    """Find the call's tool and repair its arguments, or raise the `Failure` that refuses it."""
+    call, tools = context.call, context.tools
+    context.repairs = call.repairs  # those made before a pause for approval
+    reachable = tools.all if context.parent else tools.offered
+    tool = tools.all.get(call.tool)
+    if tool is None or (tool.enabled and tool.name not in reachable):
+        name, renamed = repair.find_tool(call.tool, reachable)
+        tool = reachable[name]
+        context.repairs += renamed
+    context.found = tool
+    if not tool.enabled:
+        raise Failure("denied", f"{tool.name} is turned off.")
+    if call.cut_off:
+        hint = "Nothing was done. Make the call again, with shorter arguments if you can."
+        raise Failure("invalid_arguments", "The call was cut off before its end.", hint)
+    _check_arguments(context, call.arguments)
+    if context.settings.context:
+        context.secrets.add(*values_under(context.settings.context, is_secret_name))
+
+
+def _check_arguments(context: CallContext, given: object) -> None:
+    tool = context.tool
+    context.checked, repairs = repair.check(tool, given, context.settings)
+    context.arguments = tool.defaults | context.checked
+    context.repairs += repairs
+    if is_password := password_fields(tool):
+        context.secrets.add(*values_under(context.checked, is_password))
+
+
+async def _through(middleware: Sequence[Middleware], context: CallContext) -> Result:
+    """Execute a call inside the program's middleware, of which the first is the outermost."""
+    attempts: list[Call] = []
+
+    async def proceed(depth: int, call: Call) -> Result:
+        if depth == len(middleware):
+            attempts.append(call)
+            return await context.driver.unblock(outcome(context, partial(execute, call)))
+        result = await middleware[depth](call, partial(proceed, depth + 1))
+        if not isinstance(result, Result):
+            raise TypeError(f"middleware must give a Result, not {type(result).__name__}")
         return result
 
-    async def _stages(self, trail: Trail, driver: Driver) -> Result:
-        settings = self.settings
-        tool, arguments = self._checked(trail)
-        if tool.needs_approval and not trail.parent:
-            await check_approval(_for_approval(trail), settings.approve, driver)
-        if tool.rate_limits:
-            await self.services.rates.spend(tool, settings.caller, driver)
-        if tool.effect != "read":
-            self.services.audit.announce(trail)
-        invocation = self._invocation(trail, tool, arguments, driver)
-        return _succeeded(trail, invocation, await actions.run(invocation))
+    async def execute(call: Call, context: CallContext) -> Result:
+        if call.tool != context.tool.name:
+            raise ValueError("middleware may change a call's arguments, but not its tool")
+        if context.is_change and len(attempts) > 1:
+            raise RuntimeError("middleware may proceed with a change only once")
+        if call.arguments != context.checked:
+            _check_arguments(context, call.arguments)
+        return await _execute(context)
 
-    async def record(self, call: Call, result: Result, driver: Driver) -> None:
-        await self.services.audit.finish(Trail(call, self.settings), result.outcome, result, driver)
-
-    def check(self, call: Call) -> Result:
-        trail = Trail(call, self.settings)
-        try:
-            _, arguments = self._checked(trail)
-        except Failure as failure:
-            return _failed(trail, failure)
-        valid = _result(trail, f"{_readings(trail)}The arguments are valid.")
-        return replace(valid, arguments=arguments)
-
-    def preview(self, call: Call) -> Result:
-        from reach_manifest import http
-
-        trail = Trail(call, self.settings)
-        try:
-            tool, arguments = self._checked(trail)
-            if not isinstance(tool.action, Http):
-                return _result(trail, f"{_readings(trail)}{tool.name} sends no request of its own.")
-            request = block(http.preview(self._invocation(trail, tool, arguments, BLOCKING)))
-        except Failure as failure:
-            return _failed(trail, failure)
-        headers = "".join(f"\n{name}: {value}" for name, value in request["headers"].items())
-        text = f"{request['method']} {request['url']}{headers}\n\n{request['body']}"
-        return _result(trail, text.rstrip(), data=request)
-
-    def _checked(self, trail: Trail) -> tuple[Tool, dict[str, Any]]:
-        call, settings = trail.call, self.settings
-        trail.repairs = call.repairs  # made before a pause for approval
-        reachable = self.tools if trail.parent else self.offered
-        tool = self.tools.get(call.tool)
-        if tool is None or (tool.enabled and tool.name not in reachable):
-            name, renamed = repair.find_tool(call.tool, reachable)
-            tool, trail.repairs = reachable[name], trail.repairs + renamed
-        trail.tool = tool
-        if not tool.enabled:
-            raise Failure("denied", f"{tool.name} is turned off.")
-        if call.cut_off:
-            hint = "Nothing was done. Make the call again, with shorter arguments if you can."
-            raise Failure("invalid_arguments", "The call was cut off before its end.", hint)
-        clock = settings.clock_for(tool)
-        arguments, repairs = repair.check(tool, call.arguments, clock=clock, limits=settings.limits)
-        trail.arguments, trail.repairs = arguments, trail.repairs + repairs
-        if is_password := password_fields(tool):
-            trail.secrets.add(*values_under(arguments, is_password))
-        if settings.context:
-            trail.secrets.add(*values_under(settings.context, is_secret_name))
-        return tool, arguments
-
-    def _invocation(
-        self, trail: Trail, tool: Tool, arguments: dict[str, Any], driver: Driver
-    ) -> Invocation:
-        trail.deadline = time.monotonic() + (tool.timeout or self.settings.limits.call_seconds)
-        if trail.parent:
-            trail.deadline = min(trail.deadline, trail.parent.deadline)
-        return Invocation(
-            tool=tool,
-            arguments=tool.defaults | arguments,
-            settings=self.settings,
-            resources=self.services.resources,
-            driver=driver,
-            secrets=trail.secrets,
-            deadline=trail.deadline,
-            call_step=partial(self.perform, driver=driver, parent=trail),
-        )
+    result: Result = await context.driver.invoke(partial(proceed, 0, context.checked_call()))
+    return replace(result, id=context.call.id)  # it may be an earlier call's, from a cache
 
 
-def _succeeded(trail: Trail, invocation: Invocation, answer: Answer) -> Result:
-    notes, secrets = _readings(trail), trail.secrets
+async def _execute(context: CallContext) -> Result:
+    tool, runtime = context.tool, context.runtime
+    if tool.rate_limits:
+        await runtime.rates.spend(tool, context.settings.caller, context.driver)
+    await approval.redeem(context)
+    if context.is_change:
+        runtime.audit.announce(context)
+    context.deadline = time.monotonic() + (tool.timeout or context.settings.limits.call_seconds)
+    if context.parent:
+        context.deadline = min(context.deadline, context.parent.deadline)
+    return await _succeeded(context, await actions.run(context))
+
+
+async def _check_only(context: CallContext) -> Result:
+    check_call(context)
+    valid = result_of(context, f"{_repair_lines(context)}The arguments are valid.")
+    return replace(valid, arguments=context.checked or {})
+
+
+async def _preview(context: CallContext) -> Result:
+    check_call(context)
+    if not isinstance(context.tool.action, Http):
+        said = f"{context.tool.name} sends no request of its own."
+        return result_of(context, _repair_lines(context) + said)
+    from reach_manifest import http
+
+    request = await http.preview(context)
+    headers = "".join(f"\n{name}: {value}" for name, value in request["headers"].items())
+    text = f"{request['method']} {request['url']}{headers}\n\n{request['body']}"
+    return result_of(context, text.rstrip(), data=request)
+
+
+async def _succeeded(context: CallContext, answer: Answer) -> Result:
+    heading, secrets = _repair_lines(context), context.secrets
     show = partial(
         render.render,
-        invocation.tool,
-        arguments=invocation.arguments,
-        context=trail.settings.context,
-        clock=invocation.clock,
-        budget=trail.settings.limits.text_chars - len(notes),
+        context.tool,
+        scope=context.scope(),
+        clock=context.clock,
+        budget=context.settings.limits.text_chars - len(heading),
     )
     # Masked before it is rendered, since a secret that is cut in half can no longer be found.
     masked = secrets.mask_data(answer.data)
     rendered = show(answer if masked is answer.data else replace(answer, data=masked))
+    if context.keeper and rendered.is_cut:
+        rendered = rendered.advising(
+            await context.keeper(context, replace(answer, data=rendered.data))
+        )
+    context.notes = rendered.notes
     # A later step must never be sent a mask. The chain masks its own result.
-    data = show(answer).data if trail.parent and masked is not answer.data else rendered.data
-    caveats = tuple(map(secrets.mask, answer.caveats))
-    text = notes + rendered.text
-    return _result(trail, text, data=data, truncated=rendered.truncated, caveats=caveats)
-
-
-def _failed(trail: Trail, failure: Failure) -> Result:
-    """The failure with the API's own words, and with no cause or traceback to leak from."""
-    notes, secrets, room = _readings(trail), trail.secrets, trail.settings.limits.text_chars
-    message, hint = secrets.mask(failure.message), secrets.mask(failure.hint)
-    if data := secrets.mask_data(failure.data):
-        message += f"\n{render.compact(data, min(_MOST_ERROR_BODY_CHARS, room // 2))}"
-    room -= len(notes) + len(str(Failure(failure.kind, "", hint)))
-    error = Failure(failure.kind, clip(message, max(room, 1)), hint)
-    result = _result(trail, f"{notes}{error}", data=data, error=error)
-    if error.kind == "needs_approval":  # these arguments are there to be run later
-        return replace(result, arguments=trail.arguments or {})
-    return result
-
-
-def _for_approval(trail: Trail) -> Call:
-    assert trail.tool is not None
-    return Call(
-        tool=trail.tool.name,
-        arguments=trail.arguments,
-        id=trail.call.id,
-        effect=trail.tool.effect,
-        caller=trail.settings.caller,
-        repairs=trail.repairs,
+    data = show(answer).data if context.parent and masked is not answer.data else rendered.data
+    return result_of(
+        context,
+        heading + rendered.text,
+        data=data,
+        truncated=rendered.truncated,
+        caveats=tuple(map(secrets.mask, answer.caveats)),
     )
 
 
-def _readings(trail: Trail) -> str:
+def _failed(context: CallContext, failure: Failure) -> Result:
+    """The failure with the API's own words, and with no cause or traceback to leak from."""
+    context.failure = failure
+    heading, secrets = _repair_lines(context), context.secrets
+    room = context.settings.limits.text_chars
+    message, hint = secrets.mask(failure.message), secrets.mask(failure.hint)
+    if data := secrets.mask_data(failure.data):
+        message += f"\n{render.compact(data, min(_MOST_ERROR_BODY_CHARS, room // 2))}"
+    room -= len(heading) + len(str(Failure(failure.kind, "", hint)))
+    error = Failure(failure.kind, clip(message, max(room, 1)), hint)
+    result = result_of(context, f"{heading}{error}", data=data, error=error)
+    if error.kind == "needs_approval":  # these arguments are there to be run later
+        return replace(result, arguments=context.checked or {})
+    return result
+
+
+def _repair_lines(context: CallContext) -> str:
     """The repairs that the model should know of, one a line."""
-    lines = [f"{repair}\n" for repair in trail.repairs if repair.notable]
-    room = min(_MOST_NOTE_CHARS, trail.settings.limits.text_chars // 4)
+    lines = [f"{repair}\n" for repair in context.repairs if repair.notable]
+    room = min(_MOST_REPAIR_CHARS, context.settings.limits.text_chars // 4)
     for count, line in enumerate(lines):
-        if (room := room - len(line)) < 0:
-            return f"{''.join(lines[:count])}({len(lines) - count} more readings not shown)\n"
+        room -= len(line)
+        if room < 0:
+            return f"{''.join(lines[:count])}({len(lines) - count} more repairs not shown)\n"
     return "".join(lines)
 
 
-def _result(trail: Trail, text: str, **fields: Any) -> Result:
+def result_of(context: CallContext, text: str, **fields: Any) -> Result:
+    """A call's `Result`, with its secrets masked."""
+    secrets = context.secrets
     return Result(
-        tool=trail.tool_name,
-        id=trail.call.id,
-        text=trail.secrets.mask(text),
-        arguments=trail.secrets.mask_data(trail.arguments or {}),
-        repairs=tuple(_masked(repair, trail.secrets) for repair in trail.repairs),
+        tool=context.tool_name,
+        id=context.call.id,
+        text=secrets.mask(text),
+        arguments=secrets.mask_data(context.checked or {}),
+        repairs=tuple(_masked(repair, secrets) for repair in context.repairs),
         **fields,
     )
 

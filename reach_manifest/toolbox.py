@@ -1,43 +1,56 @@
-"""The library's front door: load tools, and call them."""
+"""The library's front door: load tools, and call them.
+
+`Toolset` is what a `Toolbox` and a `Catalog` have in common. The functions at the end are for the
+parts of this package that drive one, such as the agent and the MCP server.
+"""
 
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import replace
 from datetime import datetime
-from functools import cached_property, partial
+from functools import partial
 from itertools import groupby
 from pathlib import Path
-from threading import Lock
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 
 from reach_manifest import manifest, providers
 from reach_manifest.core.config import (
     DEFAULT_LIMITS,
     Approve,
+    Extensions,
+    Format,
     Limits,
+    Middleware,
     Settings,
     is_timezone,
     utc_now,
 )
 from reach_manifest.core.diagnostics import Diagnostic, raise_errors
 from reach_manifest.core.result import Call, Result
-from reach_manifest.core.store import redis_client
 from reach_manifest.core.tool import Tool
+from reach_manifest.manifest.selection import log_unused_patterns
+from reach_manifest.runtime import AuditSink, Runtime
+from reach_manifest.runtime.index import ToolIndex
 
 if TYPE_CHECKING:
     from reach_manifest.core.drivers import Driver
-    from reach_manifest.pipeline import Pipeline, Services
-    from reach_manifest.runtime.audit import Sink
-    from reach_manifest.search import ToolSearch
+    from reach_manifest.runtime.approval import Approval
+    from reach_manifest.runtime.context import CallContext
 
+F = TypeVar("F", bound=Callable[..., Any])
+Arguments = Mapping[str, Any] | str | None
+Patterns = str | Sequence[str] | None
+Mode = Literal["perform", "check", "preview"]  # how far a call goes
 
 READS_AT_ONCE = 5
+_KEEP: Any = object()
 
 
 class Toolset(ABC):
-    settings: Settings
+    """Tools that a model can be offered and can call. Safe to share between threads and loops."""
 
     @property
     @abstractmethod
@@ -45,34 +58,57 @@ class Toolset(ABC):
         """The tools that a model is offered, by name."""
 
     @abstractmethod
-    async def perform(self, call: Call, driver: "Driver") -> Result:
-        """The one coroutine behind `call`, `acall` and both forms of `dispatch`."""
-
-    @abstractmethod
     def bind(self, *, approve: Approve) -> Self:
         """A view with other settings."""
 
+    @property
     @abstractmethod
-    def report(self, diagnostics: Iterable[Diagnostic]) -> None:
-        """Keep what compiling had to say."""
+    def _box(self) -> "Toolbox":
+        """The toolbox that holds the real tools."""
+
+    @abstractmethod
+    async def _run(
+        self, mode: Mode, call: Call, driver: "Driver", approval: "Approval | None" = None
+    ) -> Result:
+        """The one coroutine behind every way to call a tool."""
+
+    @property
+    def settings(self) -> Settings:
+        """What was given to `load` and `bind`."""
+        return self._box._settings
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        """The warnings from loading and binding, and from each dialect given to `schemas`."""
+        return [*self._box._diagnostics, *self._box._view_diagnostics]
 
     def schemas(self, dialect: str = "openai") -> list[dict[str, Any]]:
         """The tools as a provider wants them. What it cannot express is added to `diagnostics`."""
         tools, limits = list(self.tools.values()), self.settings.limits
-        compiled, diagnostics = providers.compile_tools(tools, dialect, limits=limits)
-        self.report(diagnostics)
+        compiled, warnings = providers.compile_tools(tools, dialect, limits=limits)
+        self._box._diagnostics.update(dict.fromkeys(warnings))
         return compiled
 
-    def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Result:
+    def search(self, query: str, limit: int = 10) -> list[Tool]:
+        """Find the toolbox's tools that fit a request in English or Chinese, best first."""
+        return self._box._index.search.search(query, limit)
+
+    def call(self, name: str, arguments: Arguments = None) -> Result:
         """Run one call. `arguments` may be the model's raw string. A failure is a `Result` too."""
-        from reach_manifest.core.drivers import BLOCKING, block
+        return self._run_blocking("perform", name, arguments)
 
-        return block(self.perform(Call(tool=name, arguments=arguments), BLOCKING))
-
-    async def acall(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Result:
+    async def acall(self, name: str, arguments: Arguments = None) -> Result:
         from reach_manifest.core.drivers import AWAITING
 
-        return await self.perform(Call(tool=name, arguments=arguments), AWAITING)
+        return await self._run("perform", Call(tool=name, arguments=arguments), AWAITING)
+
+    def check(self, name: str, arguments: Arguments = None) -> Result:
+        """Repair and validate a call, and send nothing."""
+        return self._run_blocking("check", name, arguments)
+
+    def preview(self, name: str, arguments: Arguments = None) -> Result:
+        """Show the request that a call would send, with its secrets masked."""
+        return self._run_blocking("preview", name, arguments)
 
     def calls(self, reply: object, dialect: str = "openai") -> list[Call]:
         """The calls in a model's reply, which is an SDK's object or a dict."""
@@ -94,75 +130,81 @@ class Toolset(ABC):
         return await self._dispatch(reply, dialect, AWAITING)
 
     def adapt(self, framework: str) -> Any:
-        """Native tools for `langchain`, `pydantic-ai` or `openai-agents`."""
+        """The tools in the form that `langchain`, `pydantic-ai` or `openai-agents` takes."""
         from reach_manifest.adapters import adapt
 
         return adapt(self, framework)
 
-    def batches(self, calls: Iterable[Call]) -> list[list[Call]]:
-        """Neighbouring reads may run at once. Anything else runs alone, in its place."""
-        found: list[list[Call]] = []
-        for are_reads, group in groupby(calls, self.is_plain_read):
-            run = list(group)
-            found += [run] if are_reads else [[call] for call in run]
-        return found
+    @overload
+    def tool(self, function: F, /) -> F: ...
+    @overload
+    def tool(self, /, **keys: Any) -> Callable[[F], F]: ...
+    def tool(self, function: F | None = None, /, **keys: Any) -> F | Callable[[F], F]:
+        """Make a tool of a function. `keys` are `name` and a manifest's tool keys."""
+        from reach_manifest.manifest.functions import tool_from_function
 
-    async def perform_all(self, calls: Iterable[Call], driver: "Driver") -> list[Result]:
-        results: list[Result] = []
-        for batch in self.batches(calls):
-            jobs = [partial(self.perform, call, driver) for call in batch]
-            results += await driver.gather(jobs, at_once=READS_AT_ONCE)
-        return results
+        def register(function: F) -> F:
+            box, tool = self._box, tool_from_function(function, keys)
+            if tool.name in box._index.all:
+                raise ValueError(f"there is a tool named {tool.name!r} already; pass name=")
+            # A new index, so that one user's view never adds a tool to another's.
+            box._index = ToolIndex([*box._index.all.values(), tool])
+            return function
 
-    def is_plain_read(self, call: Call) -> bool:
-        """Whether it changes nothing and asks nobody."""
-        tool = self.tools.get(call.tool)
-        return tool is not None and tool.effect == "read" and not tool.needs_approval
+        return register if function is None else register(function)
+
+    def close(self) -> None:
+        """Close idle connections. The tools stay usable."""
+        self._box._runtime.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(self._box.tools)} tools>"
+
+    def _run_blocking(self, mode: Mode, name: str, arguments: Arguments) -> Result:
+        from reach_manifest.core.drivers import BLOCKING, block
+
+        return block(self._run(mode, Call(tool=name, arguments=arguments), BLOCKING))
 
     async def _dispatch(
         self, reply: object, dialect: str, driver: "Driver"
     ) -> list[dict[str, Any]]:
-        return self.messages(await self.perform_all(self.calls(reply, dialect), driver), dialect)
+        return self.messages(await perform_all(self, self.calls(reply, dialect), driver), dialect)
 
+    def _context(
+        self, call: Call, driver: "Driver", approval: "Approval | None" = None
+    ) -> "CallContext":
+        from reach_manifest.pipeline import new_context
 
-F = TypeVar("F", bound=Callable[..., Any])
-Patterns = str | Sequence[str] | None
+        box = self._box
+        return new_context(call, box._index, box._settings, box._runtime, driver, approval)
 
-_KEEP: Any = object()
-
-
-@dataclass(slots=True, repr=False)
-class _Shared:
-    """What a toolbox and all its views have in common."""
-
-    audit: "Sink" = None
-    transport: Any = None
-    diagnostics: dict[Diagnostic, None] = field(default_factory=dict)
-    services: "Services | None" = None  # started by the first call
-    starting: Lock = field(default_factory=Lock)
-
-
-class ToolIndex:
-    """A set of tools. Views that differ only in their settings share one, and its index."""
-
-    def __init__(self, tools: Iterable[Tool]) -> None:
-        self.all = {tool.name: tool for tool in tools}
-        self.offered = {n: tool for n, tool in self.all.items() if tool.enabled and not tool.hidden}
-
-    @cached_property
-    def index(self) -> "ToolSearch":
-        from reach_manifest.search import ToolSearch
-
-        return ToolSearch(list(self.offered.values()))
+    def _is_plain_read(self, call: Call) -> bool:
+        """Whether a call changes nothing and asks nobody."""
+        tool = self.tools.get(call.tool)
+        return tool is not None and tool.effect == "read" and not tool.needs_approval
 
 
 class Toolbox(Toolset):
-    """Tools and the pipeline that calls them. Safe to share between threads and event loops."""
+    """The tools of some manifests, documents and functions. Start with `Toolbox.load`."""
 
     def __init__(self, tools: Iterable[Tool] = (), settings: Settings | None = None) -> None:
-        self.settings = settings or Settings()
-        self._shelf = ToolIndex(tools)
-        self._shared = _Shared()
+        self._settings = settings or Settings()
+        self._index = ToolIndex(tools)
+        self._runtime = Runtime()
+        self._diagnostics: dict[Diagnostic, None] = {}  # which every view shares
+        self._view_diagnostics: tuple[Diagnostic, ...] = ()
 
     @classmethod
     def load(
@@ -174,35 +216,38 @@ class Toolbox(Toolset):
         exclude: Patterns = None,
         approve: Approve = None,
         clock: Callable[[], datetime] | None = None,
-        audit: "Sink" = None,
+        audit: AuditSink = None,
         files: str | os.PathLike[str] | None = None,
         transport: Any = None,
         limits: Limits = DEFAULT_LIMITS,
         store: str | None = None,
         sandbox: bool = True,
+        middleware: Sequence[Middleware] = (),
+        filters: Mapping[str, Callable[..., Any]] | None = None,
+        formats: Mapping[str, Format] | None = None,
     ) -> Self:
         """Load manifests, folders of them, OpenAPI documents or dicts.
 
         Raises `ManifestError`, with every problem, when a source has errors.
         """
-        if store:
-            redis_client(store)  # connects to nothing, and refuses a bad URL or a missing extra now
-        manifests = manifest.load(sources, base_url=base_url, auth=auth, limits=limits)
-        diagnostics = [found for loaded in manifests for found in loaded.diagnostics]
-        raise_errors(diagnostics)
-        selection = manifest.Selection(_listed(include), _listed(exclude))
-        tools = selection.narrow(tool for loaded in manifests for tool in loaded.tools.values())
+        runtime = Runtime(audit=audit, transport=transport, store=store)
         settings = Settings(
             approve=approve,
             clock=clock or utc_now,
             files=_folder(files),
             limits=limits,
-            store=store,
             sandbox=sandbox,
+            extensions=Extensions(middleware, filters, formats),
         )
+        manifests = manifest.load(sources, base_url=base_url, auth=auth, limits=limits)
+        diagnostics = [found for loaded in manifests for found in loaded.diagnostics]
+        raise_errors(diagnostics)
+        selection = manifest.Selection(include, exclude)
+        tools = selection.narrow(tool for loaded in manifests for tool in loaded.tools.values())
         box = cls(tools, settings)
-        box._shared = _Shared(audit, transport)
-        box.report([*diagnostics, *selection.warnings()])
+        box._runtime = runtime
+        box._diagnostics = dict.fromkeys([*diagnostics, *selection.warnings()])
+        log_unused_patterns(box._diagnostics)
         return box
 
     def bind(
@@ -224,106 +269,85 @@ class Toolbox(Toolset):
         if caller is not _KEEP:
             changes["caller"] = None if caller is None else str(caller)
         if context is not _KEEP:
-            changes["context"] = {**self.settings.context, **(context or {})}
+            changes["context"] = {**self._settings.context, **(context or {})}
         if timezone is not _KEEP:
             changes["timezone"] = timezone
         if approve is not _KEEP:
             changes["approve"] = approve
         if files is not _KEEP:
             changes["files"] = _folder(files)
-        view = type(self)((), replace(self.settings, **changes))
-        view._shared, view._shelf = self._shared, self._shelf
+        view = copy(self)
+        view._settings = replace(self._settings, **changes)
         if include is not None or exclude is not None:
-            selection = manifest.Selection(_listed(include), _listed(exclude))
-            view._shelf = ToolIndex(selection.narrow(self._shelf.all.values()))
+            selection = manifest.Selection(include, exclude)
+            view._index = ToolIndex(selection.narrow(self._index.all.values()))
+            view._view_diagnostics += tuple(selection.warnings())
+            log_unused_patterns(selection.warnings())
         if read_only:
-            view._shelf = ToolIndex(t for t in view._shelf.all.values() if t.effect == "read")
+            view._index = ToolIndex(t for t in view._index.all.values() if t.effect == "read")
         return view
 
     @property
     def tools(self) -> Mapping[str, Tool]:
-        return MappingProxyType(self._shelf.offered)
+        return MappingProxyType(self._index.offered)
 
     @property
-    def diagnostics(self) -> list[Diagnostic]:
-        """The warnings from loading, and from each dialect that `schemas` was asked for."""
-        return list(self._shared.diagnostics)
-
-    def report(self, diagnostics: Iterable[Diagnostic]) -> None:
-        self._shared.diagnostics.update(dict.fromkeys(diagnostics))
-
-    def check(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Result:
-        """Repair and validate, and run nothing."""
-        return self._pipeline.check(Call(tool=name, arguments=arguments))
-
-    def preview(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Result:
-        """The request that a call would send, with its secrets masked."""
-        return self._pipeline.preview(Call(tool=name, arguments=arguments))
-
-    async def perform(self, call: Call, driver: "Driver") -> Result:
-        return await self._pipeline.perform(call, driver)
-
-    def search(self, query: str, limit: int = 10) -> list[Tool]:
-        """The tools that fit a request in English or Chinese, best first."""
-        return self._shelf.index.search(query, limit)
-
-    @overload
-    def tool(self, function: F, /) -> F: ...
-    @overload
-    def tool(self, /, **keys: Any) -> Callable[[F], F]: ...
-    def tool(self, function: F | None = None, /, **keys: Any) -> F | Callable[[F], F]:
-        """Make a tool of a function. `keys` are `name` and a manifest's tool keys."""
-        from reach_manifest.manifest.functions import tool_from_function
-
-        def register(function: F) -> F:
-            tool = tool_from_function(function, keys)
-            if tool.name in self._shelf.all:
-                raise ValueError(f"there is a tool named {tool.name!r} already; pass name=")
-            # A new shelf, so that one user's view never adds a tool to another's.
-            self._shelf = ToolIndex([*self._shelf.all.values(), tool])
-            vars(self).pop("_pipeline", None)
-            return function
-
-        return register if function is None else register(function)
-
-    async def record(self, call: Call, result: Result, driver: "Driver") -> None:
-        """Audit a call that ended before it reached a tool, as one that a catalog refused."""
-        await self._pipeline.record(call, result, driver)
-
-    def close(self) -> None:
-        """Close idle connections. The toolbox stays usable."""
-        if self._shared.services:
-            self._shared.services.resources.close()
-
-    def __enter__(self) -> Self:
+    def _box(self) -> "Toolbox":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    async def _run(
+        self, mode: Mode, call: Call, driver: "Driver", approval: "Approval | None" = None
+    ) -> Result:
+        from reach_manifest.pipeline import MODES
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self.close()
-
-    def __repr__(self) -> str:
-        return f"<Toolbox of {len(self.tools)} tools>"
-
-    @cached_property
-    def _pipeline(self) -> "Pipeline":
-        from reach_manifest.pipeline import Pipeline, Services
-
-        shared, store = self._shared, self.settings.store
-        with shared.starting:
-            if shared.services is None:
-                shared.services = Services.start(shared.audit, shared.transport, store)
-        return Pipeline(self._shelf.all, self._shelf.offered, self.settings, shared.services)
-
-
-def _listed(patterns: Patterns) -> Sequence[str] | None:
-    return [patterns] if isinstance(patterns, str) else patterns
+        return await MODES[mode](self._context(call, driver, approval))
 
 
 def _folder(path: str | os.PathLike[str] | None) -> Path | None:
     return None if path is None else Path(path).expanduser().absolute()
+
+
+def runtime_of(toolset: Toolset) -> Runtime:
+    return toolset._box._runtime
+
+
+async def perform(
+    toolset: Toolset, call: Call, driver: "Driver", approval: "Approval | None" = None
+) -> Result:
+    """Run a model's call, with what the caller knows of its approval."""
+    return await toolset._run("perform", call, driver, approval)
+
+
+async def prepare(toolset: Toolset, call: Call, driver: "Driver") -> Result:
+    """Take a call as far as the question of approval, and no further."""
+    return await toolset._run("check", call, driver)
+
+
+async def record_refusal(toolset: Toolset, call: Call, driver: "Driver") -> None:
+    """Audit a person's no, for a call whose arguments are no longer known."""
+    from reach_manifest.pipeline import refuse
+    from reach_manifest.runtime.approval import denial
+
+    context = toolset._context(call, driver)
+    context.found = toolset.tools.get(call.tool)
+    await refuse(context, denial(call.tool))
+
+
+def batches(toolset: Toolset, calls: Iterable[Call]) -> list[list[Call]]:
+    """Group a reply's calls: neighbouring reads may run at once, and anything else runs alone."""
+    found: list[list[Call]] = []
+    for are_reads, group in groupby(calls, toolset._is_plain_read):
+        if are_reads:
+            found.append(list(group))
+        else:
+            found += ([call] for call in group)
+    return found
+
+
+async def perform_all(toolset: Toolset, calls: Iterable[Call], driver: "Driver") -> list[Result]:
+    """Run a reply's calls, batch by batch. The results keep the calls' order."""
+    results: list[Result] = []
+    for batch in batches(toolset, calls):
+        jobs = [partial(perform, toolset, call, driver) for call in batch]
+        results += await driver.gather(jobs, at_once=READS_AT_ONCE)
+    return results

@@ -12,8 +12,8 @@ from fractions import Fraction
 
 from reach_manifest.actions.function import all_arguments
 from reach_manifest.core import jsondata
-from reach_manifest.core.result import Answer, Failure
-from reach_manifest.runtime.context import Invocation
+from reach_manifest.core.result import Answer, Failure, caveat
+from reach_manifest.runtime.context import CallContext
 
 _MOST_CHARS = 10_000
 _MOST_DIGITS = 1_000  # of any numerator or denominator on the way
@@ -38,8 +38,8 @@ _UNCLEAR = {
 _HELP = "Use only numbers, + - * / // % ** ( ) and round, floor, ceil, abs, min, max, sqrt."
 
 
-async def run(invocation: Invocation) -> Answer:
-    work = _Calculation(str(all_arguments(invocation)["expression"]))
+async def run(context: CallContext) -> Answer:
+    work = _Calculation(str(all_arguments(context)["expression"]))
     try:
         value = work.result()
     except ZeroDivisionError:
@@ -57,7 +57,7 @@ async def run(invocation: Invocation) -> Answer:
         return Answer(data=jsondata.loads(f"{number:f}"))
     number = _SHOWN.divide(value.numerator, value.denominator).normalize(_SHOWN)
     note = f"Rounded, to at most {_SHOWN.prec} significant digits."
-    return Answer(data=jsondata.loads(f"{number:f}"), notes=(note,))
+    return Answer(data=jsondata.loads(f"{number:f}"), notes=(caveat(note),))
 
 
 class _Calculation:

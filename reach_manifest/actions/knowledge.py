@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reach_manifest.actions.function import all_arguments
-from reach_manifest.core.result import Answer, Failure
+from reach_manifest.core.result import Answer, Failure, caveat
 from reach_manifest.core.text import first_few
-from reach_manifest.runtime.context import NOT_SET_UP, Invocation
+from reach_manifest.runtime.context import NOT_SET_UP, CallContext
 from reach_manifest.search import Index
 
 _MOST_CHARS = 900
@@ -79,15 +79,15 @@ _WEIGHTS = {"heading": 2.0, "file": 1.5}
 _PASSAGES = 5
 
 
-async def run(invocation: Invocation) -> Answer:
-    tool, seconds = invocation.tool, invocation.deadline - time.monotonic()
+async def run(context: CallContext) -> Answer:
+    tool, seconds = context.tool, context.deadline - time.monotonic()
     library: _Library = tool.cache.setdefault("library", _Library(tool.allow.read))
-    query = str(all_arguments(invocation)["query"])
-    most_bytes = invocation.settings.limits.document_bytes
+    query = str(all_arguments(context)["query"])
+    most_bytes = context.settings.limits.document_bytes
     # In a thread under either driver: reading goes on past the deadline, for the next call.
     searching = asyncio.to_thread(library.search, query, most_bytes, seconds)
     try:
-        answer: Answer = await invocation.driver.io(asyncio.wait_for(searching, seconds))
+        answer: Answer = await context.driver.io(asyncio.wait_for(searching, seconds))
     except TimeoutError:
         message = "The knowledge base is still being read."
         raise Failure("timeout", message, "Try again in a moment.") from None
@@ -124,7 +124,7 @@ class _Library:
         notes = [] if found else ["Nothing matches. Try other words, in the documents' language."]
         if unread:
             notes.append(f"Not searched, as not readable as UTF-8: {first_few(unread, 3)}.")
-        return Answer(data=[asdict(passage) for passage in found], notes=tuple(notes))
+        return Answer(data=[asdict(passage) for passage in found], notes=tuple(map(caveat, notes)))
 
     def _refresh(self, most_bytes: int) -> None:
         by_path = {file.path: file for root in self._roots for file in self._scan(root)}

@@ -15,9 +15,9 @@ from reach_manifest.actions.function import all_arguments, log_for_author
 from reach_manifest.core import jsondata
 from reach_manifest.core.callables import answer_from, cut_short
 from reach_manifest.core.config import MB
-from reach_manifest.core.result import Answer, Failure
+from reach_manifest.core.result import Answer, Failure, caveat
 from reach_manifest.core.tool import Script, method_effect
-from reach_manifest.runtime.context import Invocation
+from reach_manifest.runtime.context import CallContext
 from reach_manifest.scripting import wire
 
 _START = (
@@ -157,24 +157,24 @@ _NOT_RELAYED = frozenset(
 
 
 async def relay(
-    invocation: Invocation, fetch: wire.Fetch, body: bytes
+    context: CallContext, fetch: wire.Fetch, body: bytes
 ) -> tuple[wire.Fetched | wire.Failed, bytes]:
     from reach_manifest.transport import Request, TransportFault, is_allowed_host, origin_of
 
     headers = {k.lower(): v for k, v in fetch.headers.items() if k.lower() not in _NOT_RELAYED}
     for name, value in headers.items():
-        invocation.secrets.add_if_credential(name, value)
+        context.secrets.add_if_credential(name, value)
     try:
-        if not is_allowed_host(fetch.url, invocation.tool.allow.hosts):
+        if not is_allowed_host(fetch.url, context.tool.allow.hosts):
             message = f"{origin_of(fetch.url)} is not among the tool's `allow.hosts`"
             raise TransportFault("tool_failed", message, sent=False)
-        reply = await invocation.resources.network.send(
+        reply = await context.runtime.network.send(
             Request(fetch.method, fetch.url, headers | {"accept-encoding": "gzip"}, body),
-            deadline=invocation.deadline,
-            max_bytes=invocation.settings.limits.response_bytes,
+            deadline=context.deadline,
+            max_bytes=context.settings.limits.response_bytes,
         )
     except TransportFault as fault:
-        is_change = invocation.tool.effect != "read" and method_effect(fetch.method) != "read"
+        is_change = context.is_change and method_effect(fetch.method) != "read"
         failure = Failure(fault.kind, f"The tool's request failed: {fault}.")
         return wire.Failed.of(cut_short(failure, is_change=is_change and fault.sent)), b""
     stale = _NOT_RELAYED | {"content-encoding"}  # the body is decoded already
@@ -182,11 +182,11 @@ async def relay(
     return wire.Fetched(reply.status, kept), reply.body
 
 
-async def run(invocation: Invocation) -> Answer:
-    arguments = {name: answer_from(v).data for name, v in all_arguments(invocation).items()}
+async def run(context: CallContext) -> Answer:
+    arguments = {name: answer_from(v).data for name, v in all_arguments(context).items()}
     child = Child()
     try:
-        return await invocation.driver.io(_supervise(invocation, child, jsondata.encode(arguments)))
+        return await context.driver.io(_supervise(context, child, jsondata.encode(arguments)))
     except TimeoutError:
         failure = Failure("timeout", "The tool ran out of time, and was stopped.")
     except Lost as lost:
@@ -194,22 +194,22 @@ async def run(invocation: Invocation) -> Answer:
     except OSError as error:
         raise Failure("tool_failed", f"The tool could not be started: {error}.") from None
     finally:
-        log_for_author(invocation, child.printed)
-    raise cut_short(failure, is_change=invocation.tool.effect != "read")
+        log_for_author(context, child.printed)
+    raise cut_short(failure, is_change=context.is_change)
 
 
-async def _supervise(invocation: Invocation, child: Child, arguments: bytes) -> Answer:
-    for folder in invocation.tool.allow.write:
+async def _supervise(context: CallContext, child: Child, arguments: bytes) -> Answer:
+    for folder in context.tool.allow.write:
         if not folder.exists():
             folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="reach-", ignore_cleanup_errors=True) as scratch:
-        job = _job(invocation, scratch)
+        job = _job(context, scratch)
         async with child.running(job.folder):
-            async with asyncio.timeout(invocation.deadline - time.monotonic()):
+            async with asyncio.timeout(context.deadline - time.monotonic()):
                 await child.send(job, arguments)
                 message, body = await child.receive(job.result_bytes)
                 while isinstance(message, wire.Fetch):
-                    await child.send(*await relay(invocation, message, body))
+                    await child.send(*await relay(context, message, body))
                     message, body = await child.receive(job.result_bytes)
             await child.let_finish()
     return _outcome(message, body)
@@ -222,25 +222,25 @@ def _outcome(message: wire.Message, body: bytes) -> Answer:
         raise Lost("gave a result that cannot be read") from None
     match message:
         case wire.Done(notes):
-            return Answer(data=data, notes=notes)
+            return Answer(data=data, notes=tuple(map(caveat, notes)))
         case wire.Failed(kind, text, hint):
             raise Failure(kind, text, hint, data=data)
     raise Lost("spoke out of turn")
 
 
-def _job(invocation: Invocation, scratch: str) -> wire.Job:
-    tool, limits = invocation.tool, invocation.settings.limits
+def _job(context: CallContext, scratch: str) -> wire.Job:
+    tool, limits = context.tool, context.settings.limits
     assert isinstance(tool.action, Script)
     environment = {name: os.environ[name] for name in tool.allow.env if name in os.environ}
     for name, value in environment.items():
-        invocation.secrets.add_if_named(name, value)
+        context.secrets.add_if_named(name, value)
     return wire.Job(
         folder=str(tool.service.folder),
         module=tool.action.module,
         function=tool.action.function,
         is_change=tool.effect != "read",
         environment=environment,
-        sandbox=invocation.settings.sandbox,
+        sandbox=context.settings.sandbox,
         read=[str(path) for path in tool.allow.read],
         write=[str(path) for path in tool.allow.write],
         scratch=scratch,

@@ -1,45 +1,44 @@
-"""A toolbox's tools in an agent framework's own form."""
+"""A toolbox's tools in an agent framework's own form.
 
-import inspect
+`Adapter` has what every framework's module needs: the tools' definitions, and calls that can wait
+for a person. The framework does the pausing, and `runtime.approval` the rest.
+"""
+
 import json
-from collections.abc import Awaitable, Callable, Hashable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from importlib import import_module
-from typing import Any, NamedTuple, Protocol, Self, cast
+from typing import Any, NamedTuple
 
-from reach_manifest.core.config import Approve, Settings
-from reach_manifest.core.drivers import AWAITING, Driver
+from reach_manifest.catalog import Catalog
+from reach_manifest.core import jsondata
+from reach_manifest.core.drivers import Driver
 from reach_manifest.core.result import Call, Failure, Result
-from reach_manifest.core.store import Recent
+from reach_manifest.core.store import MemoryStore, Quota, digest
 from reach_manifest.core.tool import Schema, Tool
+from reach_manifest.runtime.approval import Approval, Ticket, program_verdict
+from reach_manifest.toolbox import Toolbox, Toolset, perform, prepare, runtime_of
 
 __all__ = ["FRAMEWORKS", "adapt"]
 
-_WEEK = 7 * 24 * 3600
+# Each is also the name of its extra, and of its module here.
+FRAMEWORKS = ("langchain", "pydantic-ai", "openai-agents")
+
+WAITING_SECONDS = 7 * 24 * 3600
+_WAITING = (Quota("waiting", values=1_000, bytes=256_000_000),)
 _ANOTHER_TIME = timedelta(days=400)  # another year, month and week
 
 
-class Box(Protocol):
-    settings: Settings
-
-    @property
-    def tools(self) -> Mapping[str, Tool]: ...
-    def bind(self) -> Self: ...
-    def check(self, name: str, arguments: Any) -> Result: ...
-
-
-class Offer(Protocol):
-    """A toolbox, or a catalog over one."""
-
-    @property
-    def tools(self) -> Mapping[str, Tool]: ...
-    def schemas(self, dialect: str) -> list[dict[str, Any]]: ...
-    def bind(self, *, approve: Approve) -> Self: ...
-    async def perform(self, call: Call, driver: Driver) -> Result: ...
+def adapt(toolset: Toolset, framework: str) -> Any:
+    if framework not in FRAMEWORKS:
+        raise ValueError(f"unknown framework {framework!r}; use one of {', '.join(FRAMEWORKS)}")
+    try:
+        module = import_module(f"{__name__}.{framework.replace('-', '_')}")
+    except ModuleNotFoundError as error:
+        raise ImportError(f'{error}. Install the extra: pip install ".[{framework}]"') from error
+    return module.adapt(Adapter(toolset))
 
 
 class Definition(NamedTuple):
@@ -48,82 +47,112 @@ class Definition(NamedTuple):
     schema: Schema
 
 
-class _Asked(NamedTuple):
-    arguments: dict[str, Any] | None  # as repaired then: "yesterday" changes at midnight
-    verdict: bool | None = None
-
-
 class Adapter:
-    def __init__(self, offer: Offer) -> None:
-        self._offer = offer
-        # A catalog's call stands for a call of its box.
-        self._box = cast(Box, getattr(offer, "box", offer))
-        self._resolve: Callable[[Call], Call] = getattr(offer, "resolve", lambda call: call)
-        self._asked: Recent[_Asked] = Recent(1_000)
+    """Two frameworks resume a call with the arguments that the model wrote, and not the repaired
+    ones. So this remembers how each waiting call was repaired.
+    """
+
+    def __init__(self, toolset: Toolset) -> None:
+        self.toolset = toolset
+        self.runtime = runtime_of(toolset)
+        self._waiting = MemoryStore()
 
     def definitions(self) -> list[Definition]:
-        """Not in strict form, which would make optional parameters required."""
-        functions = (entry["function"] for entry in deepcopy(self._offer.schemas("openai")))
-        tools = self._offer.tools
+        """The tools, not in strict form, which would make optional parameters required."""
+        functions = (entry["function"] for entry in self.toolset.schemas("openai"))
+        tools = self.toolset.tools
         return [Definition(tools[f["name"]], f["description"], f["parameters"]) for f in functions]
 
     def may_wait(self, tool: Tool) -> bool:
-        """A catalog's own tool may stand for any other."""
+        """Whether a call of it may need approval. A catalog's own tool can stand for any other."""
         return tool.needs_approval or tool.name not in self._box.tools
 
-    async def run(self, call: Call, driver: Driver, *, approved: bool = False) -> Result:
-        """`approved` is a person's yes, given through the framework."""
-        key, approve = _key(call), self._box.settings.approve
-        asked = self._asked.get(key)
-        if asked and asked.arguments is not None and (approved or asked.verdict is not None):
-            self._asked.put(key, asked, seconds=0)  # it serves one call
-            call = self._as_read_then(call, asked.arguments)
-            approve = approve if asked.verdict is None else asked.verdict
-        elif approved and (moving := self._read_by_the_clock(call)):
+    def ticket(self, call: Call, turn: object) -> Ticket:
+        """The same ticket in any process that resumes this call of this turn of a conversation."""
+        return Ticket(digest(self._key(call), turn))
+
+    async def run(self, call: Call, driver: Driver) -> Result:
+        """Run a call that no person has answered for."""
+        toolset = self.toolset
+        then, verdict = await self._recall(call, driver)
+        if then is not None and verdict is not None:  # `would_wait` has asked the program
+            await self._waiting.put(driver, self._key(call), None, 0)
+            call, toolset = self._as_repaired_then(call, then), toolset.bind(approve=verdict)
+        result = await perform(toolset, call, driver)
+        if result.outcome == "needs_approval":
+            await self._remember(call, self._real_arguments(call, result), None, driver)
+        return result
+
+    async def resume(self, call: Call, answer: bool, ticket: Ticket, driver: Driver) -> Result:
+        """Run or deny a call that has waited, as it was shown to the person."""
+        then, _ = await self._recall(call, driver)
+        if then is not None:
+            await self._waiting.put(driver, self._key(call), None, 0)
+            call = self._as_repaired_then(call, then)
+        elif answer and (moving := self._read_by_the_clock(call)):
             names = ", ".join(moving)
             message = f"Nothing was done: {names} may have meant another time when asked."
             hint = "Make the call again, with each date and time written out in full."
             return Result.refusing(call, Failure("invalid_arguments", message, hint))
-        offer = self._offer.bind(approve=_yes_if_open(approve) if approved else approve)
-        result = await offer.perform(call, driver)
-        if result.outcome == "needs_approval":
-            is_direct = self._resolve(call) is call
-            self._remember(call, result.arguments if is_direct else result.arguments["arguments"])
-        return result
+        return await perform(self.toolset, call, driver, Approval(answer=answer, ticket=ticket))
 
-    async def would_wait(self, call: Call) -> bool:
-        """For a framework that asks before it calls. A verdict is kept for that call."""
-        real = self._resolve(call)
+    async def would_wait(self, call: Call, driver: Driver) -> bool:
+        """For a framework that asks before it calls. The program's verdict is kept for `run`."""
+        real, settings = self._resolve(call), self.toolset.settings
         tool = self._box.tools.get(real.tool)
-        if not tool or not tool.needs_approval:
+        if not (tool and tool.needs_approval) or isinstance(settings.approve, bool):
             return False
-        checked = self._box.check(real.tool, real.arguments)
+        checked = await prepare(self._box, real, driver)
         if not checked.ok:
             return False
-        settings = self._box.settings
-        verdict: Any = settings.approve
-        if callable(verdict):
-            shown = replace(
-                real,
-                arguments=deepcopy(checked.arguments),
-                effect=tool.effect,
-                caller=settings.caller,
-                repairs=checked.repairs,
-            )
-            verdict = await AWAITING.invoke(partial(verdict, shown))
-        elif verdict is not None:
-            return False
-        self._remember(call, checked.arguments, verdict)
+        shown = replace(
+            real,
+            arguments=deepcopy(checked.arguments),
+            effect=tool.effect,
+            caller=settings.caller,
+            repairs=checked.repairs,
+        )
+        verdict = await program_verdict(settings.approve, shown, driver)
+        await self._remember(call, checked.arguments, verdict, driver)
         return verdict is None
 
-    def _remember(self, call: Call, arguments: dict[str, Any], verdict: bool | None = None) -> None:
-        """Two waiting calls that look alike but were read differently cannot be told apart."""
-        earlier = self._asked.get(key := _key(call))
-        is_clear = verdict is not None or not earlier or earlier.arguments == arguments
-        self._asked.put(key, _Asked(arguments if is_clear else None, verdict), seconds=_WEEK)
+    @property
+    def _box(self) -> Toolbox:
+        box = self.toolset.box if isinstance(self.toolset, Catalog) else self.toolset
+        assert isinstance(box, Toolbox)
+        return box
 
-    def _as_read_then(self, call: Call, then: dict[str, Any]) -> Call:
-        """What reads the same stays as it was written, with its digits and its repairs."""
+    def _resolve(self, call: Call) -> Call:
+        return self.toolset.resolve(call) if isinstance(self.toolset, Catalog) else call
+
+    def _real_arguments(self, call: Call, result: Result) -> Any:
+        return result.arguments if self._resolve(call) is call else result.arguments["arguments"]
+
+    def _key(self, call: Call) -> str:
+        """The arguments count too, since some providers give every reply's first call one id."""
+        arguments = call.arguments
+        with suppress(TypeError, ValueError, RecursionError):
+            arguments = json.loads(arguments)
+        return digest(self.toolset.settings.caller, call.tool, call.id, arguments)
+
+    async def _recall(self, call: Call, driver: Driver) -> tuple[Any, bool | None]:
+        """A waiting call's repaired arguments and the program's verdict, where they are known."""
+        arguments, verdict = jsondata.loads(
+            await self._waiting.get(driver, self._key(call)) or "[null, null]"
+        )
+        return arguments, verdict
+
+    async def _remember(
+        self, call: Call, arguments: Any, verdict: bool | None, driver: Driver
+    ) -> None:
+        key, value = self._key(call), jsondata.encode([arguments, verdict])
+        if verdict is None and await self._waiting.get(driver, key) not in (None, value):
+            # Two waiting calls that look alike but were repaired differently cannot be told apart.
+            value = jsondata.encode([None, None])
+        await self._waiting.put(driver, key, value, WAITING_SECONDS, _WAITING)
+
+    def _as_repaired_then(self, call: Call, then: dict[str, Any]) -> Call:
+        """What reads the same now stays as it was written, with its digits and its repairs."""
         real = self._resolve(call)
         now = self._box.check(real.tool, real.arguments).arguments
         if now == then:
@@ -134,43 +163,8 @@ class Adapter:
 
     def _read_by_the_clock(self, call: Call) -> list[str]:
         """The arguments that mean something else at another time, as "yesterday" does."""
-        real, settings, later = self._resolve(call), self._box.settings, self._box.bind()
-        later.settings = replace(settings, clock=lambda: settings.clock() + _ANOTHER_TIME)
+        real, settings = self._resolve(call), self._box.settings
+        moved = replace(settings, clock=lambda: settings.clock() + _ANOTHER_TIME)
+        later = Toolbox(self._box.tools.values(), moved)
         now, then = (box.check(real.tool, real.arguments).arguments for box in (self._box, later))
         return [f"`{name}`" for name, value in now.items() if then.get(name) != value]
-
-
-def _key(call: Call) -> Hashable:
-    """Some providers give every reply's first call the same id."""
-    arguments = call.arguments
-    with suppress(TypeError, ValueError, RecursionError):
-        arguments = json.loads(arguments)
-    return call.tool, call.id, hash(repr(arguments))
-
-
-def _yes_if_open(approve: Approve) -> Approve:
-    """A person's yes does not overrule the program's no."""
-
-    def settle(verdict: Any) -> Any:
-        if inspect.isawaitable(verdict):
-            return settle_later(verdict)
-        return True if verdict is None else verdict
-
-    async def settle_later(verdict: Awaitable[Any]) -> Any:
-        return settle(await verdict)
-
-    return (lambda call: settle(approve(call))) if callable(approve) else approve is not False
-
-
-# Each is also the name of its extra, and of its module here.
-FRAMEWORKS = ("langchain", "pydantic-ai", "openai-agents")
-
-
-def adapt(offer: Offer, framework: str) -> Any:
-    if framework not in FRAMEWORKS:
-        raise ValueError(f"unknown framework {framework!r}; use one of {', '.join(FRAMEWORKS)}")
-    try:
-        adapter = import_module(f"{__name__}.{framework.replace('-', '_')}")
-    except ModuleNotFoundError as error:
-        raise ImportError(f'{error}. Install the extra: pip install ".[{framework}]"') from error
-    return adapter.adapt(Adapter(offer))

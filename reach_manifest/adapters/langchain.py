@@ -16,6 +16,8 @@ from reach_manifest.adapters import Adapter, Definition
 from reach_manifest.core import jsondata
 from reach_manifest.core.drivers import AWAITING, BLOCKING, Driver, block
 from reach_manifest.core.result import Call, Failure, Result
+from reach_manifest.runtime.approval import Approval, Ticket
+from reach_manifest.toolbox import perform
 
 State = Annotated[Any, InjectedState]
 
@@ -32,16 +34,16 @@ class ReachTool(StructuredTool):
         return (Call(tool=self.name, arguments=arguments, id=tool_call_id), state), {}
 
 
-def adapt(bridge: Adapter) -> list[BaseTool]:
-    return [_tool(bridge, definition) for definition in bridge.definitions()]
+def adapt(adapter: Adapter) -> list[BaseTool]:
+    return [_tool(adapter, definition) for definition in adapter.definitions()]
 
 
-def _tool(bridge: Adapter, definition: Definition) -> BaseTool:
+def _tool(adapter: Adapter, definition: Definition) -> BaseTool:
     def run(call: Call, reach_state: State) -> ToolMessage | str:
-        return block(_perform(bridge, call, reach_state, BLOCKING))
+        return block(_perform(adapter, call, reach_state, BLOCKING))
 
     async def arun(call: Call, reach_state: State) -> ToolMessage | str:
-        return await _perform(bridge, call, reach_state, AWAITING)
+        return await _perform(adapter, call, reach_state, AWAITING)
 
     return ReachTool(
         name=definition.tool.name,
@@ -52,33 +54,34 @@ def _tool(bridge: Adapter, definition: Definition) -> BaseTool:
     )
 
 
-async def _perform(bridge: Adapter, call: Call, state: Any, driver: Driver) -> ToolMessage | str:
-    result = await bridge.run(call, driver)
+async def _perform(adapter: Adapter, call: Call, state: Any, driver: Driver) -> ToolMessage | str:
+    result = await adapter.run(call, driver)
     can_resume = state is not None and "thread_id" in ensure_config()["configurable"]
     if result.outcome == "needs_approval" and can_resume:
         if _is_alone(state):
-            result = await _ask(bridge, call, result, driver)
+            result = await _ask(adapter, call, result, driver)
         else:
-            result = _failed(result, Failure("needs_approval", f"{call.tool} must wait.", _ALONE))
+            result = Result.refusing(
+                call, Failure("needs_approval", f"{call.tool} must wait.", _ALONE)
+            )
     if call.id is None:
         return result.text
     status = "success" if result.ok else "error"
     return ToolMessage(result.text, tool_call_id=call.id, name=call.tool, status=status)
 
 
-async def _ask(bridge: Adapter, call: Call, waiting: Result, driver: Driver) -> Result:
+async def _ask(adapter: Adapter, call: Call, waiting: Result, driver: Driver) -> Result:
     # On resuming, all this runs again. A task's result is kept, and so is what the person saw.
-    kept = _shown_arguments(jsondata.dumps(waiting.arguments))
-    shown = kept.result() if driver is BLOCKING else await kept
+    kept = _checkpoint(Ticket().id, jsondata.dumps(waiting.arguments))
+    ticket, shown = kept.result() if driver is BLOCKING else await kept
     request = {"tool": call.tool, "id": call.id, "arguments": json.loads(shown)}
-    if interrupt(request) is True:
-        return await bridge.run(replace(call, arguments=shown), driver, approved=True)
-    return _failed(waiting, Failure("denied", f"The user did not approve {call.tool}."))
+    approval = Approval(answer=interrupt(request) is True, ticket=Ticket(ticket))
+    return await perform(adapter.toolset, replace(call, arguments=shown), driver, approval)
 
 
 @task
-def _shown_arguments(arguments: str) -> str:
-    return arguments
+def _checkpoint(ticket: str, arguments: str) -> list[str]:
+    return [ticket, arguments]
 
 
 def _is_alone(state: Any) -> bool:
@@ -93,7 +96,3 @@ def _is_alone(state: Any) -> bool:
     messages = state.get("messages") if is_mapping else getattr(state, "messages", ())
     calls = (message.tool_calls for message in reversed(messages or ()) if message.type == "ai")
     return len(next(calls, ())) == 1
-
-
-def _failed(result: Result, failure: Failure) -> Result:
-    return replace(result, text=str(failure), error=failure)

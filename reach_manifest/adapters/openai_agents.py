@@ -1,35 +1,97 @@
 """The OpenAI Agents SDK: a list for `Agent(tools=...)`. Approval interrupts the run."""
 
+from collections.abc import Set
+from contextlib import suppress
 from typing import Any
 
 from agents import FunctionTool, RunContextWrapper
 from agents.tool_context import ToolContext
 
-from reach_manifest.adapters import Adapter, Definition
+from reach_manifest.adapters import WAITING_SECONDS, Adapter, Definition
+from reach_manifest.core import jsondata
 from reach_manifest.core.drivers import AWAITING
 from reach_manifest.core.result import Call
+from reach_manifest.core.store import StoreError, digest
+from reach_manifest.toolbox import record_refusal
 
 
-def adapt(bridge: Adapter) -> list[FunctionTool]:
-    return [_tool(bridge, definition) for definition in bridge.definitions()]
+def adapt(adapter: Adapter) -> list[FunctionTool]:
+    return [_Tool(adapter, definition).for_sdk() for definition in adapter.definitions()]
 
 
-def _tool(bridge: Adapter, definition: Definition) -> FunctionTool:
-    name = definition.tool.name
+def _turn(context: RunContextWrapper[Any]) -> tuple[int, int]:
+    """What tells a turn from others, and is the same after the run's state was saved."""
+    return context.usage.requests, context.usage.total_tokens
 
-    async def would_wait(_: RunContextWrapper[Any], arguments: dict[str, Any], id: str) -> bool:
-        return await bridge.would_wait(Call(tool=name, arguments=arguments, id=id))
 
-    async def invoke(context: ToolContext[Any], arguments: str) -> str:
-        call = Call(tool=name, arguments=arguments, id=context.tool_call_id)
-        approved = context.is_tool_approved(name, context.tool_call_id) is True
-        return (await bridge.run(call, AWAITING, approved=approved)).text
+class _Tool:
+    def __init__(self, adapter: Adapter, definition: Definition) -> None:
+        self._adapter, self._definition = adapter, definition
+        self._name = definition.tool.name
+        self._store = adapter.runtime.durable_store
 
-    return FunctionTool(
-        name=name,
-        description=definition.description,
-        params_json_schema=definition.schema,
-        on_invoke_tool=invoke,
-        strict_json_schema=False,
-        needs_approval=would_wait if bridge.may_wait(definition.tool) else False,
-    )
+    def for_sdk(self) -> FunctionTool:
+        may_wait = self._adapter.may_wait(self._definition.tool)
+        return FunctionTool(
+            name=self._name,
+            description=self._definition.description,
+            params_json_schema=self._definition.schema,
+            on_invoke_tool=self._invoke,
+            strict_json_schema=False,
+            needs_approval=self._would_wait if may_wait else False,
+            is_enabled=self._audit_refusals if may_wait else True,
+        )
+
+    async def _would_wait(
+        self, context: RunContextWrapper[Any], arguments: dict[str, Any], id: str
+    ) -> bool:
+        call = Call(tool=self._name, arguments=arguments, id=id)
+        if not await self._adapter.would_wait(call, AWAITING):
+            return False
+        with suppress(StoreError):  # resuming will say so
+            # The SDK has no id for a run, so an earlier one may have spent the same ticket.
+            ticket = self._adapter.ticket(call, _turn(context))
+            await self._store.put(AWAITING, ticket.key, None, 0)
+            await self._change_waiting(context, add={id})
+        return True
+
+    async def _invoke(self, context: ToolContext[Any], arguments: str) -> str:
+        call = Call(tool=self._name, arguments=arguments, id=context.tool_call_id)
+        if context.is_tool_approved(self._name, context.tool_call_id) is not True:
+            return (await self._adapter.run(call, AWAITING)).text
+        ticket = self._adapter.ticket(call, _turn(context))
+        return (await self._adapter.resume(call, True, ticket, AWAITING)).text
+
+    async def _audit_refusals(self, context: RunContextWrapper[Any], _: object) -> bool:
+        """The SDK never tells a tool of a rejection. It does ask, each turn, if it is enabled."""
+        with suppress(StoreError):
+            waiting = _ids(await self._store.get(AWAITING, self._waiting_key(context)))
+            refused = {id for id in waiting if context.is_tool_approved(self._name, id) is False}
+            if refused:
+                for id in refused & await self._change_waiting(context, remove=refused):
+                    call = Call(tool=self._name, id=id)
+                    await record_refusal(self._adapter.toolset, call, AWAITING)
+        return True
+
+    async def _change_waiting(
+        self,
+        context: RunContextWrapper[Any],
+        *,
+        add: Set[str] = frozenset(),
+        remove: Set[str] = frozenset(),
+    ) -> set[str]:
+        """Edit the ids of this turn's waiting calls, and give them as they were."""
+
+        def change(stored: bytes | None) -> bytes:
+            return jsondata.encode(sorted((_ids(stored) | add) - remove))
+
+        key = self._waiting_key(context)
+        return _ids(await self._store.update(AWAITING, key, change, WAITING_SECONDS))
+
+    def _waiting_key(self, context: RunContextWrapper[Any]) -> str:
+        caller = self._adapter.toolset.settings.caller
+        return f"waiting:{digest(caller, self._name, _turn(context))}"
+
+
+def _ids(stored: bytes | None) -> set[str]:
+    return set(jsondata.loads(stored or "[]"))

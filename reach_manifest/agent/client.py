@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import random
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -28,6 +27,7 @@ from reach_manifest.transport import (
     Request,
     TransportFault,
     asked_wait,
+    backoff,
     origin_of,
     read_body,
 )
@@ -107,7 +107,7 @@ def _replayable(arguments: object, *, as_text: bool) -> object:
     return jsondata.dumps(fields) if as_text else fields
 
 
-_FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_ASKED = 0.5, 8, 120
+_FIRST_PAUSE, _LONGEST_ASKED = 0.5, 120
 _MOST_ERROR_CHARS = 1_000
 _CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _MISSHAPEN = (jsondata.DecodeError, LookupError, TypeError, AttributeError, ValueError)
@@ -141,10 +141,11 @@ class Model:
                 return await relay.run(attempt, driver, emit)
             except ModelError as error:
                 told = clip(self.endpoint.secrets.mask(str(error)), _MOST_ERROR_CHARS)
-                backoff = min(_FIRST_PAUSE * 2**tries, _LONGEST_PAUSE) * random.uniform(0.75, 1)
-                pause = backoff if error.wait is None else error.wait
+                pause = backoff(tries, _FIRST_PAUSE, error.wait)
                 # Once text has been shown, another try would show its beginning twice.
-                may_help = error.transient and pause <= _LONGEST_ASKED and not relay.has_spoken
+                may_help = (
+                    error.transient and (error.wait or 0) <= _LONGEST_ASKED and not relay.has_spoken
+                )
                 if not may_help or (tries := tries + 1) > self.retries:
                     raise ModelError(told) from None
             if emit:

@@ -8,14 +8,15 @@ from functools import partial
 from hashlib import sha256
 
 from reach_manifest import providers
-from reach_manifest.agent import holding, tickets
 from reach_manifest.agent.client import Model
 from reach_manifest.agent.run import Emit, Event, Run, Stop
-from reach_manifest.agent.state import State
+from reach_manifest.agent.state import State, Superseded
 from reach_manifest.catalog import Catalog
 from reach_manifest.core.drivers import Driver
 from reach_manifest.core.result import Call, Failure, Result
 from reach_manifest.providers.base import Message, ModelError
+from reach_manifest.runtime.approval import Approval, Ticket, paused_call
+from reach_manifest.toolbox import batches, perform, prepare
 
 _CUT_OFF = "The model's reply was cut off, by its token limit or by a filter."
 _NOT_RUN = Failure("needs_approval", "This call has not run.", "Call again if it is still wanted.")
@@ -66,17 +67,14 @@ class Loop:
     async def _run_calls(self) -> Run | None:
         state = self.state
         was_cut = any(call.cut_off for call in state.waiting)
-        held_at = state.waiting[0]
-        for batch in self.catalog.batches(state.waiting):
+        for batch in batches(self.catalog, state.waiting):
             for call in batch:
                 await self._tell(Event("call", call=self.catalog.resolve(call)), under_way=batch)
-            jobs = [partial(self._perform_once, call, asked=call is held_at) for call in batch]
+            jobs = [partial(self._perform, call) for call in batch]
             results = await self.driver.gather(jobs, at_once=self.bounds.parallel)
             if results[0].outcome == "needs_approval":  # such a call is a batch of its own
-                state.waiting, pending = holding.hold(self.catalog, state.waiting, results[0])
-                state.ticket = state.ticket or tickets.issue()
-                reason = f"{results[0].tool} needs approval."
-                return self._stop("needs_approval", reason, pending)
+                return await self._pause(results[0])
+            results = [*map(self._under_real_name, batch, results)]
             state.results += results
             state.steps[-1] += map(_mark, batch, results)
             state.waiting = state.waiting[len(batch) :]
@@ -91,26 +89,38 @@ class Loop:
             return self._stop("looping", f"The model keeps calling {names} to the same result.")
         return None
 
-    async def _perform_once(self, call: Call, *, asked: bool) -> Result:
-        ticket = self.state.ticket
-        if not (ticket and holding.is_change(self.catalog, call)):
-            return await self._perform(call, asked=asked)
-        tickets.spend(ticket)
-        result = await self._perform(call, asked=asked)
-        if result.outcome in ("needs_approval", "denied"):
-            tickets.refund(ticket)
-        else:
+    async def _perform(self, call: Call) -> Result:
+        """Run a call. After a pause, the first change spends the ticket for all that follow it."""
+        ticket = Ticket(self.state.ticket) if self.state.ticket else None
+        approval = Approval(answer=self.decisions.get(call.id), ticket=ticket)
+        result = await perform(self.catalog, call, self.driver, approval)
+        if ticket and ticket.was_spent:
+            raise Superseded(
+                "This state was resumed before, and its change is not made again. "
+                "Go on from the run that the first resume gave."
+            )
+        if ticket and ticket.is_redeemed:
             self.state.ticket = None
         return result
 
-    async def _perform(self, call: Call, *, asked: bool) -> Result:
-        """A yes answers the question that the box's `approve` left open, and overrules no no."""
-        catalog, decision, result = self.catalog, self.decisions.get(call.id), None
-        if decision is None or (decision and not asked):
-            result = await catalog.perform(call, self.driver)
-        if result is None or (decision and result.outcome == "needs_approval"):
-            result = await catalog.bind(approve=decision).perform(call, self.driver)
-        return holding.as_asked(catalog, call, result)
+    async def _pause(self, first: Result) -> Run:
+        """Stop at a call that needs approval, and hold it and the rest of its turn as repaired."""
+        state, box, pending = self.state, self.catalog.box, []
+        for index, call in enumerate(state.waiting):
+            checked = await prepare(self.catalog, call, self.driver) if index else first
+            if index and not checked.ok:
+                continue  # it fails in its turn, and the model is told why
+            state.waiting[index] = paused_call(checked)
+            real = self.catalog.resolve(state.waiting[index])
+            if (tool := box.tools.get(real.tool)) and tool.needs_approval:
+                pending.append(replace(real, effect=tool.effect, caller=box.settings.caller))
+        state.ticket = state.ticket or Ticket().id
+        return self._stop("needs_approval", f"{pending[0].tool} needs approval.", pending)
+
+    def _under_real_name(self, call: Call, result: Result) -> Result:
+        if (real := self.catalog.resolve(call)) is not call:
+            return replace(result, tool=real.tool, arguments=result.arguments.get("arguments", {}))
+        return result
 
     async def _tell(self, event: Event, under_way: Sequence[Call] = ()) -> None:
         if self.emit:

@@ -1,6 +1,6 @@
-"""How far a run has come, and the JSON that carries that to another process.
+"""The saved formats: a paused run's state, and a conversation.
 
-Every later release must read each version of the format: add fields, and never change one.
+Every later release must read each version of them: add fields, and never change one.
 """
 
 import tempfile
@@ -18,6 +18,10 @@ from reach_manifest.providers.base import Message, Usage
 STATE_VERSION = 1
 
 Saved = str | bytes | Mapping[str, Any]
+
+
+class Superseded(ValueError):
+    """Another run has already gone on from this saved state or conversation."""
 
 
 @dataclass(slots=True, kw_only=True, repr=False)
@@ -46,7 +50,7 @@ class State:
                 "messages": self.messages,
                 "results": [replace(result, data=None).as_dict() for result in self.results],
                 "steps": self.steps,
-                "waiting": [_from_call(call) for call in self.waiting],
+                "waiting": [call.as_dict() for call in self.waiting],
                 "usage": asdict(self.usage),
             }
         )
@@ -61,7 +65,7 @@ class State:
                 messages=[dict(message) for message in data["messages"]],
                 results=[_to_result(result) for result in data["results"]],
                 steps=[list(step) for step in data["steps"]],
-                waiting=[_to_call(call) for call in data["waiting"]],
+                waiting=[Call.from_dict(call) for call in data["waiting"]],
                 usage=Usage(**data["usage"]),
             )
             if not state.messages or (state.waiting and not state.steps):
@@ -82,28 +86,14 @@ def opened(saved: Saved, what: str, newest: int) -> Iterator[dict[str, Any]]:
     raise ValueError(f"This is {what} in format {version!r}. Upgrade reach-manifest to open it.")
 
 
-def _from_call(call: Call) -> dict[str, Any]:
-    fields = {key: getattr(call, key) for key in ("id", "tool", "arguments", "cut_off")}
-    return fields | {"repairs": [asdict(repair) for repair in call.repairs]}
-
-
-def _to_call(data: dict[str, Any]) -> Call:
-    fields = {key: data[key] for key in ("id", "tool", "arguments", "cut_off")}
-    return Call(**fields, repairs=_repairs(data))
-
-
 def _to_result(data: dict[str, Any]) -> Result:
     fields = {key: data[key] for key in ("id", "tool", "arguments", "text", "truncated")}
     return Result(
         **fields,
-        repairs=_repairs(data),
+        repairs=tuple(Repair(**repair) for repair in data["repairs"]),
         error=data["error"] and Failure(**data["error"]),
         caveats=tuple(data["caveats"]),
     )
-
-
-def _repairs(data: dict[str, Any]) -> tuple[Repair, ...]:
-    return tuple(Repair(**repair) for repair in data["repairs"])
 
 
 CONVERSATION_VERSION = 1
@@ -114,14 +104,17 @@ class Conversation:
     model: dict[str, str | None] = field(default_factory=dict)  # how to reach it; never a key
     messages: list[Message] = field(default_factory=list)
     state: str | None = None  # of a run that is worth resuming
+    _stored: bytes | None = None  # the file as this process last read or wrote it
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with opened(path.read_bytes(), "a saved conversation", CONVERSATION_VERSION) as data:
+        stored = path.read_bytes()
+        with opened(stored, "a saved conversation", CONVERSATION_VERSION) as data:
             return cls(
                 model=dict(data["model"]),
                 messages=[dict(message) for message in data["messages"]],
                 state=data["state"] and State.loads(data["state"]).dumps(),
+                _stored=stored,
             )
 
     def save(self, path: Path) -> None:
@@ -133,7 +126,12 @@ class Conversation:
             "state": self.state and jsondata.loads(self.state),
         }
         text = jsondata.encode(data)
+        if path.exists() and path.read_bytes() != self._stored:
+            raise Superseded(
+                f"{path} has moved on in another process. Open it again to go on from there."
+            )
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".tmp", delete=False) as file:
             file.write(text)
         Path(file.name).replace(path)
+        self._stored = text

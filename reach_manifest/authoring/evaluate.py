@@ -15,7 +15,7 @@ from reach_manifest.core.drivers import BLOCKING, block
 from reach_manifest.core.result import Call
 from reach_manifest.core.tool import Tool
 from reach_manifest.providers.base import ModelError, Turn
-from reach_manifest.toolbox import Toolbox
+from reach_manifest.toolbox import Toolbox, perform_all
 
 Verdict = Literal["right", "repaired", "wrong", "refused", "no_call", "error"]
 
@@ -104,7 +104,7 @@ class _Examiner:
             usage += turn.usage
             if not turn.calls or not all(map(self._is_lookup, turn.calls)):
                 break
-            results = await self._catalog.perform_all(turn.calls, BLOCKING)
+            results = await perform_all(self._catalog, turn.calls, BLOCKING)
             messages += turn.messages + providers.messages(results, agent.protocol)
         return replace(turn, usage=usage)
 

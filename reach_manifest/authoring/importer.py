@@ -1,4 +1,4 @@
-"""From an OpenAPI document to the files of a manifest."""
+"""Write a new manifest: from a document for `import`, or from a starter for `init`."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from reach_manifest.core.schema import reachable
 from reach_manifest.documents import Document
 from reach_manifest.documents.yaml import manifest_text
 from reach_manifest.importers.openapi import Conversion, Credential, convert
-from reach_manifest.manifest import FORMAT_SCHEMA, Selection
+from reach_manifest.manifest import FORMAT_SCHEMA, Labels, Selection
 from reach_manifest.shipped import shipped_folder
 
 Entry = dict[str, Any]
@@ -108,11 +108,10 @@ def _variables(output: Path) -> str:
 
 def _chosen(document: Document, conversion: Conversion, selection: Selection) -> dict[str, Entry]:
     tools = conversion.data["tools"]
-    ids = {name: operation_id for operation_id, name in conversion.operations.items()}
     chosen = {
-        name: tool
+        name: {key: value for key, value in tool.items() if (key, value) != ("operation_id", name)}
         for name, tool in tools.items()
-        if selection.picks([name, ids.get(name, name)], tool["http"], tool.get("tags", ()))
+        if selection.picks(Labels.of_entry(name, tool))
     }
     known = {*tools, *(f"tag:{tag}" for tool in tools.values() for tag in tool.get("tags", ()))}
     problems = [

@@ -1,28 +1,30 @@
-"""A few fixed tools through which a model finds, calls and reads any number of others."""
+"""A few fixed tools through which a model finds, calls and reads any number of others.
 
-from collections.abc import Iterable, Mapping
+The catalog's own tools are checked by the same pipeline as real ones. Two of them only stand for
+a call of the toolbox, which is then run there in full.
+"""
+
+from collections.abc import Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from reach_manifest import providers, render, repair
-from reach_manifest.catalog import tools
+from reach_manifest import manifest, pipeline, providers, render, repair
 from reach_manifest.catalog.results import KeptResults
-from reach_manifest.catalog.tools import CALL_CHANGE, CALL_READ, FIND, SHOW
+from reach_manifest.catalog.tools import CALL_CHANGE, CALL_READ, FIND, SHOW, own_tools
 from reach_manifest.core import jsondata
-from reach_manifest.core.diagnostics import Diagnostic, did_you_mean
-from reach_manifest.core.result import Call, Failure, Repair, Result
-from reach_manifest.core.routes import written_origin
+from reach_manifest.core.diagnostics import did_you_mean
+from reach_manifest.core.drivers import BLOCKING, Driver
+from reach_manifest.core.result import Answer, Call, Failure, Note, Result
+from reach_manifest.core.store import MemoryStore
 from reach_manifest.core.text import clip
-from reach_manifest.core.tool import Http, Tool
-from reach_manifest.expressions import ExpressionError, expand
-from reach_manifest.render.budget import compose
-from reach_manifest.toolbox import Toolbox, Toolset
-
-if TYPE_CHECKING:
-    from reach_manifest.core.drivers import Driver
+from reach_manifest.core.tool import Tool
+from reach_manifest.runtime.approval import Approval
+from reach_manifest.runtime.context import CallContext
+from reach_manifest.runtime.index import ToolIndex
+from reach_manifest.toolbox import Mode, Toolbox, Toolset, runtime_of
 
 __all__ = ["Catalog"]
 
@@ -30,92 +32,119 @@ _GIST_CHARS = 160
 
 
 class Catalog(Toolset):
-    """Use it in place of its toolbox.
+    """Stands in for a toolbox that has too many tools to list, and has the same members.
 
     With `search=False` the box's own tools are listed, and only the reader of long results is
     added. `search=None` chooses by the number of tools.
     """
 
     def __init__(self, box: Toolbox, *, search: bool | None = True) -> None:
-        self.box, self.settings = box, box.settings
-        limits = box.settings.limits
-        self.searches = len(box.tools) > limits.listed_tools if search is None else search
-        self._kept = KeptResults(box.settings.store, limits)
-        self._reader = tools.reader(() if self.searches else box.tools)
-        self._own = self._define()
+        self.box = box
+        self._search = search
+        store = runtime_of(box).store
+        self._kept = KeptResults(store if store.is_shared else MemoryStore())
+        self._defined: tuple[ToolIndex, ToolIndex] | None = None  # the box's tools, and its own
+
+    @classmethod
+    def load(cls, *sources: manifest.Source, search: bool | None = True, **options: Any) -> Self:
+        """A catalog over `Toolbox.load(*sources, **options)`."""
+        return cls(Toolbox.load(*sources, **options), search=search)
 
     def bind(self, **options: Any) -> Self:
-        """A view for one user, with the options of `Toolbox.bind`. Views share one store."""
+        """A view for one user, with the options of `Toolbox.bind`. Views share kept results."""
+        self._own  # noqa: B018  (defined once, for all the views that have the same tools)
         view = copy(self)
         view.box = self.box.bind(**options)
-        view.settings = view.box.settings
-        if len(view.box.tools) != len(self.box.tools):
-            view._own = view._define()
         return view
 
     @property
-    def tools(self) -> Mapping[str, Tool]:
-        return dict(self._own) if self.searches else {**self.box.tools, **self._own}
+    def searches(self) -> bool:
+        """Whether the model finds the tools, or is given them all."""
+        if self._search is None:
+            return len(self.box.tools) > self.settings.limits.listed_tools
+        return self._search
 
-    def report(self, diagnostics: Iterable[Diagnostic]) -> None:
-        self.box.report(diagnostics)
+    @property
+    def tools(self) -> Mapping[str, Tool]:
+        own = self._own.offered
+        return dict(own) if self.searches else {**self.box.tools, **own}
 
     def resolve(self, call: Call) -> Call:
         """The box's call that this one stands for. Any other, or a faulty one, comes back as is."""
         if self.searches:
             with suppress(Failure):
-                tool, arguments, _ = self._checked(call)
-                if tool.name in (CALL_READ, CALL_CHANGE):
-                    return self._real_call(call, tool, arguments)
+                return self._unwrap(self._own_context(call, BLOCKING)) or call
         return call
 
-    async def perform(self, call: Call, driver: "Driver") -> Result:
-        if not self.searches and call.tool != self._reader.name:
-            return await self._keeping(await self.box.perform(call, driver), driver)
+    @property
+    def _box(self) -> Toolbox:
+        return self.box
+
+    @property
+    def _own(self) -> ToolIndex:
+        """The catalog's own tools, which describe the box's and so change with them."""
+        index = self.box._index
+        if self._defined is None or self._defined[0] is not index:
+            self._defined = index, ToolIndex(own_tools(index.offered, searches=self.searches))
+        return self._defined[1]
+
+    async def _run(
+        self, mode: Mode, call: Call, driver: Driver, approval: Approval | None = None
+    ) -> Result:
+        if not (self.searches or call.tool in self._own.all):
+            return await self._run_real(mode, call, driver, approval)
+        context = self._own_context(call, driver)
         try:
-            tool, arguments, repairs = self._checked(call)
-            if tool.name in (CALL_READ, CALL_CHANGE):
-                result = await self._forward(self._real_call(call, tool, arguments), driver)
-            else:
-                # Indexing, a query and Redis all take a while, so they stay off the event loop.
-                result = await driver.invoke(partial(self._answer, tool, arguments))
+            real = self._unwrap(context)
+            if real is None and mode == "perform":
+                return await self._answer(context)
         except Failure as failure:
-            return await self._refused(call, failure, driver)
+            # Only the real tool would know which of the arguments is a password.
+            context.is_private, context.checked, context.repairs = True, None, ()
+            return await pipeline.refuse(context, failure, audited=mode == "perform")
+        if real is None:
+            return await pipeline.MODES[mode](self._own_context(call, driver))
+        result = await self._run_real(mode, real, driver, approval)
+        # The arguments around the real ones may hold a password, which only the real tool knows.
+        own_repairs = context.repairs[len(call.repairs) :]
         # Some providers match a result to its call by name, so it keeps the name that was called.
-        return replace(result, tool=tool.name, id=call.id, repairs=repairs + result.repairs)
+        return replace(
+            result,
+            tool=context.tool.name,
+            arguments={"name": real.tool, "arguments": result.arguments},
+            repairs=(*(replace(r, given=None, value=None) for r in own_repairs), *result.repairs),
+        )
 
-    def is_plain_read(self, call: Call) -> bool:
+    async def _run_real(
+        self, mode: Mode, call: Call, driver: Driver, approval: Approval | None
+    ) -> Result:
+        context = self._context(call, driver, approval)
+        context.keeper = self._keep
+        return await pipeline.MODES[mode](context)
+
+    def _is_plain_read(self, call: Call) -> bool:
         real = self.resolve(call)
-        return super().is_plain_read(call) and (real is call or self.box.is_plain_read(real))
+        return super()._is_plain_read(call) and (real is call or self.box._is_plain_read(real))
 
-    def __repr__(self) -> str:
-        return f"<Catalog of {len(self.box.tools)} tools>"
+    def _own_context(self, call: Call, driver: Driver) -> CallContext:
+        context = self._context(call, driver)
+        context.tools = self._own
+        return context
 
-    def _define(self) -> dict[str, Tool]:
-        own = tools.searching(self.box.tools.values()) if self.searches else []
-        return {tool.name: tool for tool in (*own, self._reader)}
-
-    def _checked(self, call: Call) -> tuple[Tool, dict[str, Any], tuple[Repair, ...]]:
-        if call.tool not in self._own and (unlisted := self.box.tools.get(call.tool)):
+    def _unwrap(self, context: CallContext) -> Call | None:
+        """Check a call of an own tool. If it stands for one of the box's, give that."""
+        call = context.call
+        if call.tool not in self._own.all and (unlisted := self.box.tools.get(call.tool)):
             message = f"`{call.tool}` cannot be called directly."
             raise Failure("unknown_tool", message, f"Call it through {_caller_of(unlisted)}.")
-        name, renamed = repair.find_tool(call.tool, self._own)
-        if call.cut_off:
-            raise Failure("invalid_arguments", "The call was cut off, and nothing was done.")
-        tool, settings = self._own[name], self.settings
-        arguments, repairs = repair.check(
-            tool, call.arguments, clock=settings.clock_for(tool), limits=settings.limits
-        )
-        if "arguments" in tool.params:  # they may hold a password, which only the real tool knows
-            repairs = tuple(replace(each, given=None, value=None) for each in repairs)
-        return tool, arguments, renamed + repairs
-
-    def _real_call(self, call: Call, through: Tool, arguments: dict[str, Any]) -> Call:
-        tool = self._named(arguments["name"])
-        if through.effect == "read" != tool.effect:
+        pipeline.check_call(context)
+        if context.tool.name not in (CALL_READ, CALL_CHANGE):
+            return None
+        tool = self._named(context.arguments["name"])
+        if tool.effect != "read" and not context.is_change:
             message = f"`{tool.name}` makes a change, and nothing was done."
             raise Failure("invalid_arguments", message, f"Call it through {CALL_CHANGE}.")
-        return replace(call, tool=tool.name, arguments=arguments.get("arguments", {}))
+        return replace(call, tool=tool.name, arguments=context.arguments.get("arguments", {}))
 
     def _named(self, name: str) -> Tool:
         tools = self.box.tools
@@ -125,40 +154,24 @@ class Catalog(Toolset):
             hint = f"Look for it with {FIND}.{did_you_mean(name, tools)}"
             raise Failure(failure.kind, failure.message, hint) from None
 
-    async def _forward(self, call: Call, driver: "Driver") -> Result:
-        result = await self._keeping(await self.box.perform(call, driver), driver)
-        return replace(result, arguments={"name": call.tool, "arguments": result.arguments})
+    async def _keep(self, context: CallContext, answer: Answer) -> str | None:
+        key = await self._kept.keep(context, answer)
+        *_, reader = self._own.all
+        return key and f"For the rest, call {reader} with id={key}."
 
-    async def _refused(self, call: Call, failure: Failure, driver: "Driver") -> Result:
-        """Audited without its arguments, since only the real tool knows which is a password."""
-        text = clip(str(failure), self.settings.limits.text_chars)
-        result = Result(tool=call.tool, id=call.id, text=text, error=failure)
-        logged = replace(result, text=text.partition("\n")[0])  # further lines quote arguments
-        await self.box.record(replace(call, arguments=None), logged, driver)
-        return result
-
-    async def _keeping(self, result: Result, driver: "Driver") -> Result:
-        if not result.truncated:
-            return result
-        kept: Result = await driver.invoke(partial(self._keep, result))
-        return kept
-
-    def _keep(self, result: Result) -> Result:
-        origin = _origin(self.box.tools.get(result.tool), self.settings.context)
-        return self._kept.keep(result, origin, self.settings, self._reader.name)
-
-    def _answer(self, tool: Tool, arguments: dict[str, Any]) -> Result:
-        read = partial(self._kept.read, self.settings)
-        run: Any = {FIND: self._find, SHOW: self._show}.get(tool.name, read)
-        shown = run(**tool.defaults | arguments)
-        result = Result(
-            tool=tool.name,
-            text=shown.text,
-            data=shown.data,
-            arguments=arguments,
-            truncated=shown.truncated,
-        )
-        return self._keep(result) if shown.truncated and tool.name == SHOW else result
+    async def _answer(self, context: CallContext) -> Result:
+        """Run one of the tools that reach no API."""
+        name, arguments = context.tool.name, context.arguments
+        shown: render.Rendered
+        if name == FIND:  # indexing takes a while, so it stays off the event loop
+            shown = await context.driver.invoke(partial(self._find, **arguments))
+        elif name == SHOW:
+            shown = await context.driver.invoke(partial(self._show, **arguments))
+            if shown.is_cut:
+                shown = shown.advising(await self._keep(context, Answer(data=shown.data)))
+        else:
+            shown = await self._kept.read(context, **arguments)
+        return pipeline.result_of(context, shown.text, data=shown.data, truncated=shown.truncated)
 
     def _find(self, query: str, limit: int) -> render.Rendered:
         found = [
@@ -170,22 +183,22 @@ class Catalog(Toolset):
             }
             for tool in self.box.search(query, limit)
         ]
-        notes = [] if found else ["No tool matches. Try other words, or a topic alone."]
-        budget = self.settings.limits.text_chars
-        return render.Rendered(found, render.compact(found or "", budget, notes=notes))
+        notes = [] if found else [Note("No tool matches. Try other words, or a topic alone.")]
+        shown = render.compose(found or "", self.settings.limits.text_chars, notes=notes)
+        return replace(shown, data=found)
 
     def _show(self, name: str) -> render.Rendered:
-        tool, budget = self._named(name), self.settings.limits.text_chars
-        [compiled], _ = providers.compile_tools([tool], "mcp", limits=self.settings.limits)
+        tool, limits = self._named(name), self.settings.limits
+        [compiled], _ = providers.compile_tools([tool], "mcp", limits=limits)
         shown = {
             "name": tool.name,
             "call_through": _caller_of(tool),
             "description": compiled["description"],
             "arguments": compiled["inputSchema"],
         }
-        if len(text := jsondata.dumps(shown)) <= budget:
-            return render.Rendered(shown, text)
-        return render.Rendered(shown, *compose(shown, budget, advice=render.ASK_FOR_LESS))
+        if len(text := jsondata.dumps(shown)) <= limits.text_chars:
+            return render.Rendered(data=shown, body=text, budget=limits.text_chars)
+        return render.compose(shown, limits.text_chars, advice=render.ASK_FOR_LESS)
 
 
 def _caller_of(tool: Tool) -> str:
@@ -195,12 +208,3 @@ def _caller_of(tool: Tool) -> str:
 def _gist(tool: Tool) -> str:
     text = " ".join(tool.description[: 2 * _GIST_CHARS].split())
     return clip(f"Deprecated. {text}" if tool.deprecated else text, _GIST_CHARS)
-
-
-def _origin(tool: Tool | None, context: Mapping[str, Any]) -> str:
-    """Where the tool's API lives, so that its links to itself stay out of further pages too."""
-    if tool and isinstance(tool.action, Http) and tool.action.base_url:
-        with suppress(ExpressionError):
-            url = str(expand(tool.action.base_url, {"context": context}, lambda *_: None))
-            return written_origin(url)
-    return ""

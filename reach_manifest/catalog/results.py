@@ -2,16 +2,19 @@
 
 import re
 from dataclasses import replace
+from functools import partial
+from hashlib import sha256
 from typing import Any
 
-from reach_manifest import render
-from reach_manifest.catalog.store import MemoryStore, RedisStore, Store, StoreError, digest
 from reach_manifest.core import jsondata
-from reach_manifest.core.config import Limits, Settings
-from reach_manifest.core.result import Failure, Result
+from reach_manifest.core.config import Limits
+from reach_manifest.core.result import Answer, Failure, Note
+from reach_manifest.core.store import Quota, Store, StoreError, digest
 from reach_manifest.expressions import ExpressionError, bounded
+from reach_manifest.render import Rendered
 from reach_manifest.render.budget import compose, in_full, largest_fit
 from reach_manifest.render.links import OwnLinks
+from reach_manifest.runtime.context import CallContext
 
 _NOTES_ROOM = 200
 _GONE = "If its tool only reads, call that again; never repeat a change to see its result."
@@ -25,43 +28,56 @@ _HOW_TO_WRITE = (
 
 
 class KeptResults:
-    def __init__(self, url: str | None, limits: Limits) -> None:
-        self._store: Store = RedisStore(url, limits) if url else MemoryStore(limits)
-        self._most_bytes = min(limits.caller_kept_bytes, limits.kept_bytes)
+    """Results that were cut to fit, each private to its caller."""
 
-    def keep(self, result: Result, origin: str, settings: Settings, reader: str) -> Result:
-        """The result, now telling the model how to read on; or as it was, if it cannot be kept."""
-        try:
-            payload = jsondata.encode([origin, result.data])
-        except (TypeError, ValueError, RecursionError):
-            return result
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def keep(self, context: CallContext, answer: Answer) -> str | None:
+        """Keep an answer's data, and give the id to read it by. None if it cannot be kept."""
+        limits, owner = context.settings.limits, _owner(context)
+        payload = jsondata.encode([answer.origin or "", answer.data])
+        if len(payload) > min(limits.caller_kept_bytes, limits.kept_bytes):
+            return None
         # Named by content, so that a repeated call gives the same text and is seen as a loop.
-        key = f"r{digest(payload)[:12]}"
-        text = render.with_advice(result.text, f"For the rest, call {reader} with id={key}.")
-        if text is None or len(payload) > self._most_bytes:
-            return result
+        id = f"r{sha256(payload).hexdigest()[:12]}"
+        quotas = (
+            Quota(owner, limits.caller_kept_results, limits.caller_kept_bytes),
+            Quota("results", limits.kept_results, limits.kept_bytes),
+        )
         try:
-            self._store.put(_owner(settings), key, payload)
+            await self._store.put(
+                context.driver, f"{owner}:{id}", payload, limits.kept_seconds, quotas
+            )
         except StoreError:
-            return result
-        return replace(result, text=text)
+            return None
+        return id
 
-    def read(self, settings: Settings, id: str, query: str = "", skip: int = 0) -> render.Rendered:
+    async def read(self, context: CallContext, id: str, query: str = "", skip: int = 0) -> Rendered:
         try:
-            payload = self._store.get(_owner(settings), id.strip())
-        except StoreError as error:
-            raise Failure("unreachable", f"The result cannot be read: {error}.", _GONE) from None
+            payload = await self._store.get(context.driver, f"{_owner(context)}:{id.strip()}")
+        except StoreError:
+            message = "The result cannot be read, because its store cannot be reached."
+            raise Failure("unreachable", message, _GONE) from None
         if payload is None:
             raise Failure("not_found", "No result has this id. It may have expired.", _GONE)
-        origin, data = jsondata.loads(payload)
-        links = OwnLinks(data, origin, keep=re.findall(r"\w+", query))
-        with bounded(settings.limits):
-            part = _queried(query, data) if query.strip() else data
-        return _excerpt(part, skip, settings.limits.text_chars, links)
+        # A query takes a while, so it stays off the event loop.
+        shown: Rendered = await context.driver.invoke(
+            partial(_read, payload, query, skip, context.settings.limits)
+        )
+        return shown
 
 
-def _owner(settings: Settings) -> str:
-    return digest(ascii(settings.caller).encode())
+def _read(payload: bytes, query: str, skip: int, limits: Limits) -> Rendered:
+    origin, data = jsondata.loads(payload)
+    links = OwnLinks(data, origin, keep=re.findall(r"\w+", query))
+    with bounded(limits):
+        part = _queried(query, data) if query.strip() else data
+    return _excerpt(part, skip, limits.text_chars, links)
+
+
+def _owner(context: CallContext) -> str:
+    return f"results:{digest(context.settings.caller)}"
 
 
 def _queried(query: str, data: Any) -> Any:
@@ -77,13 +93,13 @@ def _queried(query: str, data: Any) -> Any:
         raise Failure("invalid_arguments", message, f"Correct it. {_HOW_TO_WRITE}") from None
 
 
-def _excerpt(part: Any, skip: int, budget: int, links: OwnLinks) -> render.Rendered:
+def _excerpt(part: Any, skip: int, budget: int, links: OwnLinks) -> Rendered:
     """As many rows, fields or characters as fit, after the first `skip`."""
     if part is None or part == []:
         told = "Nothing matched. To see the fields, query `keys(@)`, or `[0]` for a list."
-        return render.Rendered(part, render.compact("", budget, notes=[told]))
+        return replace(compose("", budget, notes=[Note(told)]), data=part)
     if not isinstance(part, str | list | dict) or not part:
-        return render.Rendered(part, render.compact(part if part != "" else [part], budget))
+        return replace(compose(part if part != "" else [part], budget), data=part)
     unit = {str: "characters", list: "rows", dict: "fields"}[type(part)]
     items = list(part.items()) if isinstance(part, dict) else part
     if skip >= len(items):
@@ -102,5 +118,5 @@ def _excerpt(part: Any, skip: int, budget: int, links: OwnLinks) -> render.Rende
     more = f" For more, call again with the same id and query, and skip={end}."
     notes = [span + more] if count < left else [span] if skip else []
     advice = "For the rest of that, give its path as the query."
-    text, was_cut = compose(first(count), budget, links=links, notes=notes, advice=advice)
-    return render.Rendered(part, text, was_cut or count < left)
+    shown = compose(first(count), budget, links=links, notes=[*map(Note, notes)], advice=advice)
+    return replace(shown, data=part, truncated=shown.truncated or count < left)

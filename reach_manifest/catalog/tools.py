@@ -1,7 +1,7 @@
 """The catalog's own tools, as a model sees them."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from reach_manifest.core.text import clip
 from reach_manifest.core.tool import EFFECTS, Builtin, Effect, Param, Schema, Tool
@@ -18,7 +18,12 @@ _ARGUMENTS: Schema = {
 _OVERVIEW_CHARS = 600
 
 
-def searching(tools: Collection[Tool]) -> list[Tool]:
+def own_tools(tools: Mapping[str, Tool], *, searches: bool) -> list[Tool]:
+    """What a catalog adds to these tools, or offers in their place. The reader comes last."""
+    return [*_searching(tools.values()), _reader(())] if searches else [_reader(tools)]
+
+
+def _searching(tools: Collection[Tool]) -> list[Tool]:
     """The same few for any number of tools. With nothing to change, there is no call for that."""
     find = (
         f"Search the {len(tools)} tools that you can use. Do this first, and again with other "
@@ -40,7 +45,7 @@ def searching(tools: Collection[Tool]) -> list[Tool]:
     return own
 
 
-def reader(taken: Collection[str]) -> Tool:
+def _reader(taken: Collection[str]) -> Tool:
     name = READ_RESULT
     while name in taken:
         name += "_"

@@ -1,4 +1,4 @@
-"""What `run` and `eval` share: the options that choose a model."""
+"""The commands that use a model: `run` and `eval`."""
 
 import os
 import sys
@@ -160,11 +160,11 @@ def _own_file(source: str, base_url: str | None, *, again: bool) -> Path:
     from datetime import UTC, datetime
     from hashlib import sha256
 
-    from platformdirs import user_state_path
+    from reach_manifest.core.store import state_folder
 
     place = source if "://" in source else str(Path(source).resolve())
     name = sha256(ascii((place, base_url)).encode()).hexdigest()[:16]
-    folder = user_state_path("reach-manifest") / "conversations" / name
+    folder = state_folder() / "conversations" / name
     if not again:
         return folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}.json"
     if saved := list(folder.glob("*.json")):

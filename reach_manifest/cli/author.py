@@ -1,3 +1,5 @@
+"""The commands for a manifest's author: `init`, `import`, `validate`, `test`, `diff`, `schema`."""
+
 import shlex
 from collections import Counter
 from dataclasses import asdict

@@ -10,7 +10,7 @@ import click
 
 from reach_manifest import Agent, Call, Result
 from reach_manifest.agent import Event, Run
-from reach_manifest.agent.state import Conversation
+from reach_manifest.agent.state import Conversation, Superseded
 from reach_manifest.cli.agent import tokens
 from reach_manifest.cli.common import ask_on_terminal, plain, progress, show, show_json, tell
 from reach_manifest.core import jsondata
@@ -54,10 +54,13 @@ class Chat:
         return self._finish(self.agent.stream(prompt, self.conversation.messages))
 
     def _finish(self, events: Generator[Event]) -> bool:
-        run = self._follow(events)
-        while run.pending and sys.stdin.isatty():
-            decisions = {call.id: bool(ask_on_terminal(self._masked(call))) for call in run.pending}
-            run = self._follow(self.agent.resume_stream(run.state, decisions))
+        try:
+            run = self._follow(events)
+            while run.pending and sys.stdin.isatty():
+                decisions = {c.id: bool(ask_on_terminal(self._masked(c))) for c in run.pending}
+                run = self._follow(self.agent.resume_stream(run.state, decisions))
+        except Superseded as error:
+            raise click.ClickException(plain(error)) from None
         self._conclude(run)
         return run.stop == "answered"
 
@@ -154,6 +157,5 @@ def _tell_result(result: Result) -> None:
     )
     for repair in result.repairs:
         tell(f"  ~ {repair}", fg="yellow")
-    readings = {str(repair) for repair in result.repairs}
-    lines = [line.strip() for line in result.text.splitlines() if line not in readings]
-    tell(f"  {clip(' '.join(lines), _LINE_CHARS)}", dim=True)
+    said = result.error.message if result.error else jsondata.as_text(result.data)
+    tell(f"  {clip(' '.join(said[: 2 * _LINE_CHARS].split()), _LINE_CHARS)}", dim=True)

@@ -1,4 +1,4 @@
-"""What the commands share: options, loading, approval, and how a user's mistake is shown."""
+"""What the commands share: options, loading, approval, and safe output to a terminal."""
 
 import os
 import re
@@ -167,9 +167,9 @@ calling_options = _all_of(
 
 
 def default_audit_file() -> Path:
-    from platformdirs import user_state_path
+    from reach_manifest.core.store import state_folder
 
-    return user_state_path("reach-manifest") / "audit.jsonl"
+    return state_folder() / "audit.jsonl"
 
 
 def load_toolbox(
@@ -192,7 +192,7 @@ def load_toolbox(
 
 def tell_warnings(box: "Toolbox") -> None:
     """The first few of `box.diagnostics`, without the cost of finding their lines."""
-    found = box.diagnostics
+    found = [each for each in box.diagnostics if each.rule != "unused-pattern"]  # which is logged
     for warning in found[:_MOST_SHOWN]:
         tell(f"warning: {warning.message} [{warning.rule}]", fg="yellow")
     if len(found) > _MOST_SHOWN:

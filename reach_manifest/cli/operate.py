@@ -1,3 +1,5 @@
+"""The commands for an operator: `serve` and `audit`."""
+
 import gc
 import os
 import re

@@ -1,3 +1,5 @@
+"""The commands that show or call tools: `list`, `compile`, `call` and `demo`."""
+
 import shutil
 import sys
 import threading
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from reach_manifest import Result, Toolbox
     from reach_manifest.core.diagnostics import Diagnostic
     from reach_manifest.core.tool import Tool
+    from reach_manifest.runtime.approval import Approval
 
 
 class _Dialects(click.ParamType):  # type: ignore[type-arg]  # generic only in newer Click
@@ -199,6 +202,11 @@ def call_command(
     reach-manifest call shop.yaml list_orders since=yesterday status=PAID
     reach-manifest call shop.yaml cancel_order --args '{"order_id": "A1"}' --dry-run
     """
+    from reach_manifest.core.drivers import BLOCKING, block
+    from reach_manifest.core.result import Call
+    from reach_manifest.runtime.approval import Approval, Decision
+    from reach_manifest.toolbox import perform
+
     if pairs and raw is not None:
         raise click.UsageError("Give NAME=VALUE pairs or --args, not both.")
     if pairs and pairs[0].startswith("{"):
@@ -218,19 +226,22 @@ def call_command(
             progress(f"Calling {tool}") as stop_spinner,
         ):
 
-            def ask(call: Any) -> bool | None:
+            async def ask(call: Call) -> Decision | None:
                 stop_spinner()
                 try:
-                    return ask_on_terminal(call)
+                    answer = ask_on_terminal(call)
                 except click.Abort:  # Ctrl-C or Ctrl-D is a no, and is audited as one
                     click.echo(err=True)
-                    return False
+                    answer = False
+                return None if answer is None else Decision(answer)
 
-            box = box if yes else box.bind(approve=ask)
+            approval = Approval(ask=ask)
             if record and (checked := box.check(tool, arguments)).ok:
-                result, example = _record(box, source, checked.tool, arguments, options)
+                result, example = _record(box, source, checked.tool, arguments, approval, options)
             else:
-                result = box.call(tool, arguments)
+                result = block(
+                    perform(box, Call(tool=tool, arguments=arguments), BLOCKING, approval)
+                )
     if example:
         show(example)
     elif as_json:
@@ -241,8 +252,6 @@ def call_command(
         tell(result.text, fg="red")
     if result.error and result.error.kind == "needs_approval":
         tell("Add --yes to approve it.")
-    elif result.error and "`files` folder" in result.text:
-        tell("Add --files FOLDER to name it.")
     raise SystemExit(0 if result.ok else 1)
 
 
@@ -258,13 +267,24 @@ def _warning_if_interrupted(box: "Toolbox", tool: str, arguments: Any) -> Iterat
 
 
 def _record(
-    box: "Toolbox", source: str, tool: str, arguments: Any, options: dict[str, Any]
+    box: "Toolbox",
+    source: str,
+    tool: str,
+    arguments: Any,
+    approval: "Approval",
+    options: dict[str, Any],
 ) -> "tuple[Result, str | None]":
     from reach_manifest.authoring.examples import record
 
     audit = None if options["audit"] == "off" else options["audit"]
     return record(
-        source, tool, arguments, settings=box.settings, base_url=options["base_url"], audit=audit
+        source,
+        tool,
+        arguments,
+        settings=box.settings,
+        base_url=options["base_url"],
+        audit=audit,
+        approval=approval,
     )
 
 

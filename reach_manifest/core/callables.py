@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from reach_manifest.core import jsondata
-from reach_manifest.core.result import Answer, Failure, in_doubt
+from reach_manifest.core.result import Answer, Failure, caveat, in_doubt
 
 # The fixed `value` with which a function takes the bound context as it is, objects and all.
 WHOLE_CONTEXT = "{{ context }}"
@@ -56,9 +56,9 @@ def answer_from(value: object) -> Answer:
     except Exception as error:
         kind = type(value).__name__
         note = f"The tool succeeded, but the {kind} that it returned is not JSON data: {error}."
-        return Answer(data=None, notes=(note,))
+        return Answer(data=None, notes=(caveat(note),))
     notes = (f"<{kind}> stands for an object that is not JSON data." for kind in sorted(opaque))
-    return Answer(data=data, notes=tuple(notes))
+    return Answer(data=data, notes=tuple(map(caveat, notes)))
 
 
 def failure_from(error: BaseException, *, is_change: bool) -> Failure:

@@ -1,13 +1,13 @@
-"""What the caller decides, as opposed to what a manifest declares."""
+"""What the calling program decides, as opposed to what a manifest declares."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from reach_manifest.core.result import Call
+from reach_manifest.core.result import Call, Result
 from reach_manifest.core.tool import Tool
 
 MB = 1_000_000
@@ -80,8 +80,36 @@ class Clock:
 Approve = bool | Callable[[Call], bool | Awaitable[bool | None] | None] | None
 
 
+Middleware = Callable[[Call, Callable[[Call], Awaitable[Result]]], Awaitable[Result]]
+Format = Callable[[str], str | None]  # text to its one valid spelling, if it has one
+
+
+class Extensions:
+    """The functions that a program plugs in. Caches of what is built from them go by identity."""
+
+    __slots__ = ("filters", "formats", "middleware")
+
+    def __init__(
+        self,
+        middleware: Sequence[Middleware] = (),
+        filters: Mapping[str, Callable[..., Any]] | None = None,
+        formats: Mapping[str, Format] | None = None,
+    ) -> None:
+        self.middleware = tuple(middleware)
+        self.filters = dict(filters or {})
+        self.formats = dict(formats or {})
+        for function in (*self.middleware, *self.filters.values(), *self.formats.values()):
+            if not callable(function):
+                raise TypeError(f"middleware, filters and formats are functions, not {function!r}")
+
+
+NO_EXTENSIONS = Extensions()
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
+    """The options of `Toolbox.load` and `bind` that each call needs."""
+
     caller: str | None = None
     context: Mapping[str, Any] = field(default_factory=dict, repr=False)
     timezone: str | None = None
@@ -90,7 +118,7 @@ class Settings:
     files: Path | None = None
     limits: Limits = DEFAULT_LIMITS
     sandbox: bool = True
-    store: str | None = field(default=None, repr=False)  # a redis:// URL
+    extensions: Extensions = field(default=NO_EXTENSIONS, repr=False)
 
     def clock_for(self, tool: Tool) -> Clock:
         return Clock(self.clock, self.timezone or tool.service.timezone)

@@ -14,6 +14,7 @@ import types
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
 from concurrent import futures
+from contextlib import closing
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
@@ -36,6 +37,9 @@ class Driver(Protocol):
 
     async def shield(self, job: Job[None]) -> None:
         """Run a job to its end, even if the caller is cancelled meanwhile."""
+
+    async def unblock(self, job: Job[T]) -> T:
+        """Run one of this driver's jobs from inside an async function that `invoke` started."""
 
 
 class _Awaiting:
@@ -64,6 +68,9 @@ class _Awaiting:
         self._shielded.add(task := asyncio.create_task(job))
         task.add_done_callback(self._shielded.discard)
         await asyncio.shield(task)
+
+    async def unblock(self, job: Job[T]) -> T:
+        return await job
 
 
 def _in_thread(callback: Callable[[], T]) -> Awaitable[T]:
@@ -123,6 +130,18 @@ class _Blocking:
 
     async def shield(self, job: Job[None]) -> None:
         await job
+
+    async def unblock(self, job: Job[T]) -> T:
+        with closing(job):
+            try:
+                while True:
+                    pending = [asyncio.wrap_future(future) for future in job.send(None)]
+                    for waiting in pending:  # the job reads the outcome from its own future
+                        waiting.add_done_callback(lambda done: done.cancelled() or done.exception())
+                    await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
+            except StopIteration as finished:
+                result: T = finished.value
+                return result
 
 
 def _has_running_loop() -> bool:

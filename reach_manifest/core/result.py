@@ -1,8 +1,8 @@
 """A call on its way through the pipeline: what was asked, answered, and told to the model."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, NamedTuple, Self
 
 ErrorKind = Literal[
     "unknown_tool",
@@ -47,6 +47,7 @@ class Failure(Exception):
         self.kind = kind
         self.message = message
         self.hint = hint or NEXT_STEPS[kind]
+        self.has_own_hint = bool(hint)
         self.data = data
 
     def __str__(self) -> str:
@@ -85,6 +86,39 @@ class Call:
     caller: str | None = None
     repairs: tuple[Repair, ...] = ()
 
+    def as_dict(self) -> dict[str, Any]:
+        """As it is saved while it waits for approval."""
+        saved = {key: getattr(self, key) for key in _SAVED}
+        return saved | {"repairs": [asdict(repair) for repair in self.repairs]}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> Self:
+        repairs = tuple(Repair(**repair) for repair in saved["repairs"])
+        return cls(**{key: saved[key] for key in _SAVED}, repairs=repairs)
+
+
+_SAVED = ("id", "tool", "arguments", "cut_off")
+
+
+class Note(NamedTuple):
+    """Something that the model is told beside the data. It becomes text only at the very end.
+
+    A `remark` is for the model alone, and so is a `cut`, which says what did not fit. A `caveat`
+    says what the data itself lacks. A `misfit` says that one of the tool's rules does not suit
+    the answer, which fails an example.
+    """
+
+    text: str
+    kind: Literal["remark", "cut", "caveat", "misfit"] = "remark"
+    advice: str = ""  # what to do about it
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.advice}".rstrip()
+
+
+def caveat(text: str) -> Note:
+    return Note(text, "caveat")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rows:
@@ -93,6 +127,13 @@ class Rows:
     path: tuple[str, ...]
     skipped: int
     more: bool
+
+
+def rows_at(data: Any, path: Sequence[str]) -> list[Any] | None:
+    """The list at a path in a page's data, if there is one."""
+    for key in path:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data if isinstance(data, list) else None
 
 
 def with_rows(data: Any, path: tuple[str, ...], rows: list[Any]) -> Any:
@@ -112,12 +153,12 @@ class Answer:
     headers: Mapping[str, str] = field(default_factory=dict)
     origin: str | None = None
     rows: Rows | None = None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @property
     def caveats(self) -> tuple[str, ...]:
         unread = ("More pages follow.",) if self.rows and self.rows.more else ()
-        return self.notes + unread
+        return (*(note.text for note in self.notes), *unread)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -127,3 +127,32 @@ def types(schema: Schema) -> tuple[str, ...]:
 def meaning(schema: Schema, value: Any) -> str:
     """What one of a schema's enum values means, or nothing."""
     return str(schema.get("meanings", {}).get(as_text(value), ""))
+
+
+def map_values(
+    value: Any, schema: Any, shared: Mapping[str, Schema], change: Callable[[Any, Schema], Any]
+) -> Any:
+    """Copy a valid value, passing each scalar through `change` with each schema that governs it.
+
+    Among real alternatives no branch is sure to govern, so those are not entered.
+    """
+
+    def visit(value: Any, schema: Any, entered: frozenset[int]) -> Any:
+        if not isinstance(schema, dict) or id(schema) in entered:
+            return value
+        entered |= {id(schema)}  # for this value, which ends a cycle of references
+        schema = resolve(schema, shared)
+        if isinstance(value, list):
+            value = [visit(item, schema.get("items"), frozenset()) for item in value]
+        elif isinstance(value, dict):
+            fields = schema.get("properties", {})
+            value = {key: visit(item, fields.get(key), frozenset()) for key, item in value.items()}
+        else:
+            value = change(value, schema)
+        options = [*schema.get("anyOf", ()), *schema.get("oneOf", ())]
+        options = [option for option in options if option != {"type": "null"}]
+        for branch in [*schema.get("allOf", ()), *(options if len(options) == 1 else ())]:
+            value = visit(value, branch, entered)
+        return value
+
+    return visit(value, schema, frozenset())

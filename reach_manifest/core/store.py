@@ -1,54 +1,275 @@
-"""The Redis in which replicas keep what they share."""
+"""Where values are kept for a while: in memory, in a private file, or in Redis.
 
+Each kind of store supplies three operations on bytes. Quotas, and waiting without blocking an
+event loop, are written once on top of them.
+"""
+
+import os
 import threading
 import time
-from collections import OrderedDict
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Generic, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from reach_manifest.core import jsondata
 
 if TYPE_CHECKING:
-    from redis import Redis
+    from sqlite3 import Connection
 
+    from reach_manifest.core.drivers import Driver
 
-_TIMEOUT_SECONDS = 2
+T = TypeVar("T")
+Change = Callable[[bytes | None], bytes | None]  # the old value to the new; None is no value
+
+_SWEEP_SECONDS = 10
+_FILE_LOCK_SECONDS = 10
+_REDIS_SECONDS = 2
+_REDIS_PREFIX = "reach:"
 
 
 class StoreError(ValueError):
-    """Says what is wrong with a store's setting, without the URL's password."""
+    """A store is set up wrongly or cannot be reached. The message holds no password."""
 
 
-def redis_client(url: str) -> "Redis":
-    """It connects on first use."""
-    try:
-        import redis
-    except ImportError:
-        raise StoreError('A store needs the `redis` extra: pip install ".[redis]"') from None
-    try:
-        return redis.Redis.from_url(
-            url, socket_timeout=_TIMEOUT_SECONDS, socket_connect_timeout=_TIMEOUT_SECONDS
+class Quota(NamedTuple):
+    """A bound on the values that are put under one `name`. Past it, the oldest go."""
+
+    name: str
+    values: int
+    bytes: int
+
+
+def state_folder() -> Path:
+    """This user's private folder for logs, conversations and the file store."""
+    from platformdirs import user_state_path
+
+    return user_state_path("reach-manifest")
+
+
+def digest(*parts: object) -> str:
+    """A key that stands for these values and reveals none of them."""
+    return sha256(ascii(parts).encode()).hexdigest()
+
+
+class Store(ABC):
+    """Bytes by key, each for a lifetime of its own. Any operation may raise `StoreError`."""
+
+    is_shared = False  # with other machines
+    _waits = True  # for a disk or a network
+
+    async def get(self, driver: "Driver", key: str) -> bytes | None:
+        return await self._run(driver, partial(self._get, key))
+
+    async def put(
+        self,
+        driver: "Driver",
+        key: str,
+        value: bytes | None,
+        seconds: float,
+        quotas: Sequence[Quota] = (),
+    ) -> None:
+        """Set a value, or remove it with None. List the narrowest quota first."""
+        await self._run(driver, partial(self._put_within, key, value, seconds, quotas))
+
+    async def update(
+        self, driver: "Driver", key: str, change: Change, seconds: float
+    ) -> bytes | None:
+        """Change a value in one atomic step, and give the old one. `change` may run again."""
+        return await self._run(driver, partial(self._update, key, change, seconds))
+
+    @abstractmethod
+    def _get(self, key: str) -> bytes | None: ...
+
+    @abstractmethod
+    def _put(self, key: str, value: bytes | None, seconds: float) -> None: ...
+
+    @abstractmethod
+    def _update(self, key: str, change: Change, seconds: float) -> bytes | None: ...
+
+    async def _run(self, driver: "Driver", operation: Callable[[], T]) -> T:
+        result: T = await driver.invoke(operation) if self._waits else operation()
+        return result
+
+    def _put_within(
+        self, key: str, value: bytes | None, seconds: float, quotas: Sequence[Quota]
+    ) -> None:
+        """Each quota keeps a ledger of its keys and their sizes, newest first, as a value too."""
+        self._put(key, value, seconds)
+        evicted: set[str] = set()
+
+        def split(quota: Quota, ledger: bytes | None) -> tuple[dict[str, int], set[str]]:
+            sizes = {key: 0} | jsondata.loads(ledger or b"{}") | {key: len(value or b"")}
+            kept: dict[str, int] = {}
+            room = quota.bytes
+            for name in sizes.keys() & evicted:
+                del sizes[name]
+            for name, size in sizes.items():
+                room -= size
+                if room < 0 or len(kept) == quota.values:
+                    break
+                kept[name] = size
+            return kept, sizes.keys() - kept.keys()
+
+        def admit(quota: Quota, ledger: bytes | None) -> bytes:
+            return jsondata.encode(split(quota, ledger)[0])
+
+        for quota in quotas:
+            before = self._update(f"quota:{quota.name}", partial(admit, quota), seconds)
+            evicted |= split(quota, before)[1]
+        for name in evicted:
+            self._put(name, None, 0)
+
+
+class MemoryStore(Store):
+    """For one process."""
+
+    _waits = False
+
+    def __init__(self) -> None:
+        self._entries: dict[str, tuple[float, bytes]] = {}  # each with the time that it expires
+        self._locks: dict[int, threading.RLock] = {}
+        self._next_sweep = 0.0
+
+    @property
+    def _lock(self) -> threading.RLock:
+        """One for each process, since a fork may happen while another thread holds it."""
+        return self._locks.get(os.getpid()) or self._locks.setdefault(
+            os.getpid(), threading.RLock()
         )
-    except ValueError:
-        raise StoreError("The store must be a URL such as redis://HOST:6379/0.") from None
 
-
-V = TypeVar("V")
-
-
-class Recent(Generic[V]):
-    """The last `size` values, each for its own lifetime."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._entries: OrderedDict[Hashable, tuple[float, V]] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def get(self, key: Hashable) -> V | None:
+    def _get(self, key: str) -> bytes | None:
         entry = self._entries.get(key)
         return entry[1] if entry and time.monotonic() < entry[0] else None
 
-    def put(self, key: Hashable, value: V, *, seconds: float) -> None:
+    def _put(self, key: str, value: bytes | None, seconds: float) -> None:
+        now = time.monotonic()
         with self._lock:
-            self._entries[key] = time.monotonic() + seconds, value
-            self._entries.move_to_end(key)
-            if len(self._entries) > self._size:
-                self._entries.popitem(last=False)
+            if now > self._next_sweep:
+                self._entries = {k: entry for k, entry in self._entries.items() if now < entry[0]}
+                self._next_sweep = now + _SWEEP_SECONDS
+            if value is None:
+                self._entries.pop(key, None)
+            else:
+                self._entries[key] = now + seconds, value
+
+    def _update(self, key: str, change: Change, seconds: float) -> bytes | None:
+        with self._lock:
+            old = self._get(key)
+            self._put(key, change(old), seconds)
+        return old
+
+
+class FileStore(Store):
+    """For all of one user's processes on a machine: an SQLite file in the state folder."""
+
+    @property
+    def path(self) -> Path:
+        return state_folder() / "store.sqlite"
+
+    def _get(self, key: str) -> bytes | None:
+        if not os.path.exists(self.path):  # noqa: PTH110  (pathlib's raises for a closed folder)
+            return None
+        with self._transaction() as file:
+            return self._select(file, key)
+
+    def _put(self, key: str, value: bytes | None, seconds: float) -> None:
+        self._update(key, lambda _: value, seconds)
+
+    def _update(self, key: str, change: Change, seconds: float) -> bytes | None:
+        with self._transaction() as file:
+            old, now = self._select(file, key), time.time()
+            file.execute("DELETE FROM entries WHERE key = ? OR expires <= ?", (key, now))
+            if (new := change(old)) is not None:
+                file.execute("INSERT INTO entries VALUES (?, ?, ?)", (key, new, now + seconds))
+        return old
+
+    @staticmethod
+    def _select(file: "Connection", key: str) -> bytes | None:
+        query = "SELECT value FROM entries WHERE key = ? AND expires > ?"
+        row = file.execute(query, (key, time.time())).fetchone()
+        return bytes(row[0]) if row else None
+
+    @contextmanager
+    def _transaction(self) -> Iterator["Connection"]:
+        import sqlite3
+
+        path = self.path
+        try:
+            # Only if it is new: closing a file drops the locks that SQLite holds on it elsewhere.
+            if not path.exists():
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                path.touch(mode=0o600)
+            with closing(sqlite3.connect(path, _FILE_LOCK_SECONDS)) as file, file:
+                file.execute("PRAGMA secure_delete = ON")
+                file.execute("BEGIN IMMEDIATE")
+                file.execute("CREATE TABLE IF NOT EXISTS entries (key PRIMARY KEY, value, expires)")
+                file.execute("CREATE INDEX IF NOT EXISTS by_expiry ON entries (expires)")
+                yield file
+        except (OSError, sqlite3.Error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise StoreError(f"{path} cannot be used: {cause}") from error
+
+
+class RedisStore(Store):
+    """For replicas on several machines. It connects on first use."""
+
+    is_shared = True
+
+    def __init__(self, url: str) -> None:
+        try:
+            import redis
+        except ImportError:
+            raise StoreError('A store needs the `redis` extra: pip install ".[redis]"') from None
+        try:
+            self.client: Any = redis.Redis.from_url(
+                url, socket_timeout=_REDIS_SECONDS, socket_connect_timeout=_REDIS_SECONDS
+            )
+        except ValueError:
+            raise StoreError("The store must be a URL such as redis://HOST:6379/0.") from None
+
+    def ping(self) -> None:
+        with self.translating_errors():
+            self.client.ping()
+
+    @contextmanager
+    def translating_errors(self) -> Iterator[None]:
+        """Raise a failure of `client` as a `StoreError`."""
+        from redis import RedisError
+
+        try:
+            yield
+        except (RedisError, TypeError) as error:  # a TypeError is an unknown option in the URL
+            raise StoreError(f"Redis failed: {str(error).rstrip('.')}") from None
+
+    def _get(self, key: str) -> bytes | None:
+        with self.translating_errors():
+            value: bytes | None = self.client.get(_REDIS_PREFIX + key)
+        return value
+
+    def _put(self, key: str, value: bytes | None, seconds: float) -> None:
+        with self.translating_errors():
+            self._write(self.client, key, value, seconds)
+
+    def _update(self, key: str, change: Change, seconds: float) -> bytes | None:
+        def attempt(pipeline: Any) -> bytes | None:
+            old: bytes | None = pipeline.get(_REDIS_PREFIX + key)
+            pipeline.multi()
+            self._write(pipeline, key, change(old), seconds)
+            return old
+
+        with self.translating_errors():
+            old: bytes | None = self.client.transaction(
+                attempt, _REDIS_PREFIX + key, value_from_callable=True
+            )
+        return old
+
+    @staticmethod
+    def _write(client: Any, key: str, value: bytes | None, seconds: float) -> None:
+        if value is None:
+            client.delete(_REDIS_PREFIX + key)
+        else:
+            client.set(_REDIS_PREFIX + key, value, px=max(int(seconds * 1000), 1))

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from reach_manifest.core.rules import Auth, FailRule, Paging
+
 Schema = dict[str, Any]
 Effect = Literal["read", "write", "destructive"]
 Location = Literal["path", "query", "header", "cookie", "body", "payload", "none"]
@@ -58,13 +60,14 @@ class Http:
     path: str
     base_url: str | None = field(repr=False)
     home: str | None = field(default=None, repr=False)  # the manifest's own base URL
-    auth: Any = field(default=(), repr=False)  # the manifest's entries, or an httpx.Auth
+    auth: tuple[Auth, ...] = field(default=(), repr=False)
+    signer: Any = field(default=None, repr=False)  # the program's httpx.Auth, in place of `auth`
     own_auth: bool = False  # declared on the tool, and so for the tool's own origin
     headers: Mapping[str, Any] = field(default_factory=dict, repr=False)
     content_type: str | None = None
     retries: int | None = None
     idempotency_key: str | None = None
-    paginate: Mapping[str, Any] | None = None
+    paginate: Paging | None = None
     errors: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -142,6 +145,7 @@ class Tool:
     params: Mapping[str, Param] = field(repr=False)
     service: Service = field(default=Service(), repr=False)
     approval: Literal["none", "required"] | None = None  # as declared
+    operation_id: str | None = None
     tags: tuple[str, ...] = ()
     enabled: bool = True
     hidden: bool = False
@@ -149,12 +153,12 @@ class Tool:
     timeout: float | None = None
     allow: Allow = field(default=Allow(), repr=False)
     rate_limits: tuple[RateLimit, ...] = field(default=(), repr=False)
-    fail_when: tuple[Mapping[str, Any], ...] = field(default=(), repr=False)
+    fail_when: tuple[FailRule, ...] = field(default=(), repr=False)
     select: str | None = field(default=None, repr=False)
     summary: str | None = field(default=None, repr=False)  # inline, or the `template`'s text
     examples: tuple[Mapping[str, Any], ...] = field(default=(), repr=False)
     # What is worked out from the tool once and kept, such as its validator.
-    cache: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+    cache: dict[Any, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def route(self) -> str | None:

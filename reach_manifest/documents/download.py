@@ -9,8 +9,11 @@ from reach_manifest.core.drivers import BLOCKING, block
 from reach_manifest.transport import (
     HEADERS,
     Network,
+    Reply,
     Request,
+    TooManyRedirects,
     TransportFault,
+    follow_redirects,
     origin_of,
     redirect_target,
 )
@@ -31,18 +34,26 @@ def fetch(source: str, limits: Limits, *, stay_on_origin: bool) -> tuple[bytes, 
         return ManifestError(Diagnostic(rule="unreadable", message=message, file=name))
 
     url, network, deadline = source, Network(), time.monotonic() + _SECONDS
+
+    async def send(request: Request) -> Reply:
+        sending = network.send(request, deadline=deadline, max_bytes=limits.document_bytes)
+        return await BLOCKING.io(sending)
+
+    def onward(request: Request, reply: Reply) -> Request | None:
+        nonlocal url
+        if (target := redirect_target(reply)) is None:
+            return None
+        if stay_on_origin and origin_of(target) != origin_of(request.url):
+            raise refusal(f"it redirects to another origin, {origin_of(target)}")
+        url = target
+        return Request("GET", target, HEADERS)
+
     try:
-        for _ in range(limits.redirects + 1):
-            request = Request("GET", url, HEADERS)
-            sending = network.send(request, deadline=deadline, max_bytes=limits.document_bytes)
-            reply = block(BLOCKING.io(sending))
-            if (target := redirect_target(reply)) is None:
-                if reply.status >= 300:
-                    raise refusal(f"the server answered {reply.status}")
-                return reply.body, url
-            if stay_on_origin and origin_of(target) != origin_of(url):
-                raise refusal(f"it redirects to another origin, {origin_of(target)}")
-            url = target
-    except TransportFault as fault:
+        reply = block(
+            follow_redirects(Request("GET", url, HEADERS), send, onward, limits.redirects)
+        )
+    except (TransportFault, TooManyRedirects) as fault:
         raise refusal(fault) from fault
-    raise refusal(f"more than {limits.redirects} redirects")
+    if reply.status >= 300:
+        raise refusal(f"the server answered {reply.status}")
+    return reply.body, url

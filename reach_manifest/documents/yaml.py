@@ -1,4 +1,8 @@
-"""JSON data from libyaml's events: no recursion, no tags, and a count of what aliases expand to."""
+"""Read and write YAML 1.2.
+
+Reading builds JSON data from libyaml's events, with no recursion, no tags, and a count of what
+aliases expand to. Writing gives text that reads the same under YAML 1.1.
+"""
 
 import re
 from dataclasses import dataclass

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
-from reach_manifest.core.config import DEFAULT_LIMITS, Clock, Limits
+from reach_manifest.core.config import DEFAULT_LIMITS, NO_EXTENSIONS, Clock, Extensions, Limits
 
 __all__ = [
     "Analysis",
@@ -79,21 +79,21 @@ def variable_names(text: str) -> list[str]:
 
 MAX_COUNT = 100_000  # a width, a repeat, or the bits of a whole number
 
-_LIMITS: ContextVar[Limits] = ContextVar("limits", default=DEFAULT_LIMITS)
+_SETTINGS = ContextVar("settings", default=(DEFAULT_LIMITS, NO_EXTENSIONS))
 
 
 @contextmanager
-def bounded(limits: Limits) -> Iterator[None]:
-    """Hold every expression and template that runs inside to these limits."""
-    token = _LIMITS.set(limits)
+def bounded(limits: Limits, extensions: Extensions = NO_EXTENSIONS) -> Iterator[None]:
+    """Give every expression and template that runs inside these limits and extra filters."""
+    token = _SETTINGS.set((limits, extensions))
     try:
         yield
     finally:
-        _LIMITS.reset(token)
+        _SETTINGS.reset(token)
 
 
 class Meter:
-    __slots__ = ("_deadline", "_left", "clock", "limit", "limits", "on_variable")
+    __slots__ = ("_deadline", "_left", "clock", "extensions", "limit", "limits", "on_variable")
 
     def __init__(
         self, clock: Clock, on_variable: OnVariable | None = None, limit: int | None = None
@@ -101,7 +101,7 @@ class Meter:
         self.clock = clock
         self.limit = limit  # set when the text is for a model, which will read only this much
         self.on_variable = on_variable
-        self.limits = _LIMITS.get()
+        self.limits, self.extensions = _SETTINGS.get()
         self._left = self.limits.template_size
         self._deadline = monotonic() + self.limits.template_seconds
 
@@ -190,6 +190,8 @@ def render_template(
 class Problem:
     message: str
     line: int  # within the template, from 1
+    unknown: str = ""  # the name, filter or test that does not exist
+    is_stray_name: bool = False  # it is a name, and like none that the template sees
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,14 +202,13 @@ class Analysis:
     fields: tuple[tuple[str, str, int], ...] = ()
 
 
-def analyse(source: str, names: Collection[str]) -> Analysis:
-    """Check a template that will see `names`, without running it."""
+def analyse(source: str, names: Collection[str], filters: Collection[str] = ()) -> Analysis:
+    """Check a template that will see `names` and extra `filters`, without running it."""
     if not is_template(source):
         return Analysis()
     from reach_manifest.expressions import sandbox
 
-    problems, fields = sandbox.read(source, names)
-    return Analysis(tuple(Problem(*problem) for problem in problems), tuple(fields))
+    return sandbox.analyse(source, names, filters)
 
 
 def _compute(text: str, scope: Scope, clock: Clock, on_variable: OnVariable | None = None) -> Any:

@@ -1,4 +1,7 @@
-"""Our own filters, and those of Jinja's that we redo to treat JSON data and money rightly."""
+"""How values behave in an expression, and the filters that we add to Jinja or redo.
+
+A value is JSON data, which may be missing, and a numeral in a string counts as its number.
+"""
 
 import operator
 import re

@@ -1,7 +1,10 @@
-"""The one Jinja environment: immutable, metered, and at home with JSON data."""
+"""The Jinja environment in which templates are compiled, run and analysed.
+
+It is immutable, metered, and at home with JSON data.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import cache, lru_cache, partial, wraps
+from functools import lru_cache, partial, wraps
 from typing import Any, TypeVar
 
 from jinja2 import Template, TemplateSyntaxError, Undefined, nodes, pass_context
@@ -9,11 +12,14 @@ from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
+from reach_manifest.core.config import NO_EXTENSIONS, Extensions
 from reach_manifest.core.diagnostics import did_you_mean
 from reach_manifest.expressions import (
     METER,
+    Analysis,
     ExpressionError,
     Meter,
+    Problem,
     check_count,
     spend,
     substitute,
@@ -174,7 +180,7 @@ def _metered(name: str, run: Callable[..., Any]) -> Callable[..., Any]:
 class Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(ARITHMETIC)
 
-    def __init__(self) -> None:
+    def __init__(self, extra_filters: Mapping[str, Callable[..., Any]]) -> None:
         super().__init__(
             undefined=Missing,
             # Asking for the context stops Jinja from computing constants while it compiles.
@@ -185,6 +191,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.binop_table = {symbol: partial(calculate, symbol) for symbol in ARITHMETIC}
         filters = self.filters | FILTERS
         self.filters = {n: _metered(n, run) for n, run in filters.items() if n not in _DROPPED}
+        self.filters |= {name: _metered("", run) for name, run in extra_filters.items()}
         # Jinja knows no `null`, and would take it for a missing name.
         self.globals = {n: v for n, v in self.globals.items() if n not in _DROPPED} | {"null": None}
         # `selectattr("age", "gt", 30)` agrees with `age > 30`.
@@ -250,9 +257,14 @@ def _test(operator: str) -> Any:
     return lambda left, right: compare(left, (operator, right))
 
 
-@cache
-def sandbox() -> Sandbox:
-    environment = Sandbox()
+def sandbox(extensions: Extensions = NO_EXTENSIONS) -> Sandbox:
+    """The environment with a program's own filters. Those that add none share one."""
+    return _sandbox(extensions if extensions.filters else NO_EXTENSIONS)
+
+
+@lru_cache(maxsize=64)
+def _sandbox(extensions: Extensions) -> Sandbox:
+    environment = Sandbox(extensions.filters)
     environment.filters |= HOOKS | {":method": environment.method}
     return environment
 
@@ -265,8 +277,8 @@ def compute(source: str, scope: Mapping[str, Any], meter: Meter) -> Any:
     """The value of a lone expression, or else the template's text."""
 
     def run() -> Any:
-        if (template := _lone_expression(source)) is None:
-            return _text(_template(source), scope, meter)
+        if (template := _lone_expression(source, sandbox(meter.extensions))) is None:
+            return _text(_template(source, sandbox(meter.extensions)), scope, meter)
         context = _context(template, scope)
         list(template.root_render_func(context))
         return materialize(context.vars[_RESULT])
@@ -275,7 +287,9 @@ def compute(source: str, scope: Mapping[str, Any], meter: Meter) -> Any:
 
 
 def render(source: str, scope: Mapping[str, Any], meter: Meter) -> str:
-    return _guarded(lambda: _text(_template(source), scope, meter), meter)
+    return _guarded(
+        lambda: _text(_template(source, sandbox(meter.extensions)), scope, meter), meter
+    )
 
 
 def _text(template: Template, scope: Mapping[str, Any], meter: Meter) -> str:
@@ -314,23 +328,23 @@ def _guarded(run: Callable[[], T], meter: Meter) -> T:
 
 
 @lru_cache(maxsize=4096)
-def _template(source: str) -> Template:
-    return _compiled(sandbox().parse(source))
+def _template(source: str, environment: Sandbox) -> Template:
+    return _compiled(environment.parse(source), environment)
 
 
 @lru_cache(maxsize=4096)
-def _lone_expression(source: str) -> Template | None:
+def _lone_expression(source: str, environment: Sandbox) -> Template | None:
     # A YAML block ends in a newline that its author did not mean as text.
-    match sandbox().parse(source.removesuffix("\n")).body:
+    match environment.parse(source.removesuffix("\n")).body:
         case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
             assign = nodes.Assign(nodes.Name(_RESULT, "store"), only, lineno=1)
-            return _compiled(nodes.Template([assign], lineno=1))
+            return _compiled(nodes.Template([assign], lineno=1), environment)
     return None
 
 
-def _compiled(tree: nodes.Template) -> Template:
+def _compiled(tree: nodes.Template, environment: Sandbox) -> Template:
     tree = Rewriter().visit(tree)
-    return sandbox().from_string(tree.set_environment(sandbox()))
+    return environment.from_string(tree.set_environment(environment))
 
 
 # Names that Jinja binds by itself inside a loop, a macro or a call block.
@@ -338,27 +352,25 @@ _IMPLICIT = frozenset({"loop", "caller", "varargs", "kwargs"})
 _OTHER_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
 
 
-def read(
-    source: str, names: Collection[str]
-) -> tuple[list[tuple[str, int]], list[tuple[str, str, int]]]:
+def analyse(source: str, names: Collection[str], filters: Collection[str]) -> Analysis:
     """The template's problems and the fields that it reads, each with its line."""
     try:
         tree = sandbox().parse(source)
     except TemplateSyntaxError as error:
-        return [(f"Invalid template: {error.message}", error.lineno)], []
+        return Analysis((Problem(f"Invalid template: {error.message}", error.lineno),))
     except RecursionError:
-        return [("Invalid template: it nests too deeply.", 1)], []
+        return Analysis((Problem("Invalid template: it nests too deeply.", 1),))
     own = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
     own |= {macro.name for macro in tree.find_all(nodes.Macro)}
-    problems = dict.fromkeys(_problems(tree, {*names, *own}))
-    return list(problems), [field for field in _fields(tree) if field[0] not in own]
+    problems = dict.fromkeys(_problems(tree, {*names, *own}, filters))
+    return Analysis(tuple(problems), tuple(f for f in _fields(tree) if f[0] not in own))
 
 
-def _problems(tree: nodes.Template, names: set[str]) -> Iterator[tuple[str, int]]:
+def _problems(tree: nodes.Template, names: set[str], filters: Collection[str]) -> Iterator[Problem]:
     environment = sandbox()
     vocabulary: dict[type[nodes.Name | nodes.Filter | nodes.Test], Collection[str]] = {
         nodes.Name: {*names, *_IMPLICIT, *environment.globals},
-        nodes.Filter: [name for name in environment.filters if name.isidentifier()],
+        nodes.Filter: [name for name in (*environment.filters, *filters) if name.isidentifier()],
         nodes.Test: environment.tests,
     }
     for kind, known in vocabulary.items():
@@ -366,9 +378,10 @@ def _problems(tree: nodes.Template, names: set[str]) -> Iterator[tuple[str, int]
         for node in found:
             if node.name not in known:
                 advice = did_you_mean(node.name, known)
-                yield f"Unknown {kind.__name__.lower()} `{node.name}`.{advice}", node.lineno
+                message = f"Unknown {kind.__name__.lower()} `{node.name}`.{advice}"
+                yield Problem(message, node.lineno, node.name, kind is nodes.Name and not advice)
     for statement in tree.find_all(_OTHER_FILES):
-        yield "A template cannot include, import or extend another.", statement.lineno
+        yield Problem("A template cannot include, import or extend another.", statement.lineno)
 
 
 def _fields(tree: nodes.Template) -> Iterator[tuple[str, str, int]]:

@@ -6,22 +6,22 @@ from reach_manifest.core.result import Answer
 from reach_manifest.http.exchange import Exchange
 from reach_manifest.http.paging import Pages
 from reach_manifest.http.request import Endpoint
-from reach_manifest.runtime.context import Invocation
+from reach_manifest.runtime.context import CallContext
 
 
-async def run(invocation: Invocation) -> Answer:
-    exchange = Exchange(invocation)
+async def run(context: CallContext) -> Answer:
+    exchange = Exchange(context)
     if rule := exchange.endpoint.http.paginate:
-        return await Pages(invocation, exchange, rule).read()
+        return await Pages(context, exchange, rule).read()
     return await exchange.fetch(exchange.endpoint.request())
 
 
-async def preview(invocation: Invocation) -> dict[str, Any]:
+async def preview(context: CallContext) -> dict[str, Any]:
     """The first request, with its secrets masked. Nothing is sent, not even a login."""
-    with invocation.blaming_the_manifest():
-        endpoint = Endpoint(invocation, send_login=None)
+    with context.expression_errors():
+        endpoint = Endpoint(context, send_login=None)
         request = await endpoint.credentials.sign(endpoint.request())
-    mask = invocation.secrets.mask
+    mask = context.secrets.mask
     return {
         "method": request.method,
         "url": mask(request.url),

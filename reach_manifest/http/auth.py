@@ -13,14 +13,13 @@ from reach_manifest.core.jsondata import as_text
 from reach_manifest.core.media import FORM, JSON
 from reach_manifest.core.result import Answer, ErrorKind, Failure
 from reach_manifest.core.routes import ROUTE_ORIGIN
+from reach_manifest.core.rules import ApiKey, Auth, Basic, Bearer, Login, OAuth2, PlacedAuth
 from reach_manifest.core.secrets import MASK, Secrets, is_secret_name, values_under
 from reach_manifest.core.tool import BODY_METHODS
 from reach_manifest.http import encode
 from reach_manifest.http.encode import header_value
-from reach_manifest.runtime.context import Invocation
+from reach_manifest.runtime.context import CallContext
 from reach_manifest.transport import Request
-
-Entry = Mapping[str, Any]
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -32,7 +31,7 @@ class Credential:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
-class Login:
+class TokenRequest:
     """How to get a token: the request, and the expressions that read its answer."""
 
     method: str
@@ -61,44 +60,40 @@ class Keyring(Protocol):
 
     def expand(self, value: Any) -> Any: ...
 
-    async def token(self, login: Login) -> str: ...
+    async def token(self, login: TokenRequest) -> str: ...
 
 
-async def _bearer(entry: Entry, ring: Keyring) -> Credential:
-    return Credential(_text(entry, "token", ring))
-
-
-async def _basic(entry: Entry, ring: Keyring) -> Credential:
-    username, password = _text(entry, "username", ring), _text(entry, "password", ring)
+async def _basic(entry: Basic, ring: Keyring) -> Credential:
+    username, password = _text(entry.username, ring), _text(entry.password, ring)
     # Where the user name is the key, the password is empty or a placeholder such as "X".
     ring.secrets.add(password if len(password) > 1 else username)
     return Credential(_base64(username, password) if username or password else "", "Basic ")
 
 
-async def _api_key(entry: Entry, ring: Keyring) -> Credential:
-    return _placed(entry, _text(entry, "token", ring), ring)
+async def _api_key(entry: Bearer | ApiKey, ring: Keyring) -> Credential:
+    return _placed(entry, _text(entry.token, ring), ring)
 
 
-async def _oauth2(entry: Entry, ring: Keyring) -> Credential:
-    client, secret = _text(entry, "client_id", ring), _text(entry, "client_secret", ring)
-    refresh = _text(entry, "refresh_token", ring)
+async def _oauth2(entry: OAuth2, ring: Keyring) -> Credential:
+    client, secret = _text(entry.client_id, ring), _text(entry.client_secret, ring)
+    refresh = _text(entry.refresh_token, ring)
     if not client:
         return Credential("")
     fields = {
         "grant_type": "refresh_token" if refresh else "client_credentials",
         "refresh_token": refresh,
-        "scope": " ".join(map(as_text, ring.expand(entry.get("scopes", [])))),
-    } | ring.expand(entry.get("params", {}))
+        "scope": " ".join(map(as_text, ring.expand(entry.scopes))),
+    } | ring.expand(entry.params)
     pair = _base64(quote_plus(client), quote_plus(secret))  # RFC 6749, 2.3.1
     ring.secrets.add(secret, refresh, pair)
     headers = {}
-    if secret and entry.get("client_auth") != "body":
+    if secret and entry.client_auth != "body":
         headers["authorization"] = f"Basic {pair}"
     else:
         fields |= {"client_id": client, "client_secret": secret}
-    login = Login(
+    login = TokenRequest(
         method="POST",
-        url=_url(_text(entry, "token_url", ring), ring),
+        url=_url(_text(entry.token_url, ring), ring),
         fields=fields,
         content_type=FORM,
         headers=headers,
@@ -108,45 +103,45 @@ async def _oauth2(entry: Entry, ring: Keyring) -> Credential:
     return Credential(await ring.token(login))
 
 
-async def _login(entry: Entry, ring: Keyring) -> Credential:
-    method, _, target = _text(entry, "http", ring).partition(" ")
-    method, fields = method.upper(), ring.expand(entry.get("params", {}))
+async def _login(entry: Login, ring: Keyring) -> Credential:
+    method, _, target = _text(entry.http, ring).partition(" ")
+    method, fields = method.upper(), ring.expand(entry.params)
     ring.secrets.add(*values_under(fields, is_secret_name))
-    content_type = entry.get("content_type", JSON) if method in BODY_METHODS else None
-    login = Login(
+    content_type = (entry.content_type or JSON) if method in BODY_METHODS else None
+    login = TokenRequest(
         method=method,
         url=_url(target.strip(), ring),
         fields=fields,
         content_type=content_type,
         headers={},
-        token=entry["token"],
-        expires_in=entry.get("expires_in"),
+        token=entry.token,
+        expires_in=entry.expires_in,
     )
     return _placed(entry, await ring.token(login), ring)
 
 
-SCHEMES: dict[str, Callable[[Entry, Keyring], Awaitable[Credential]]] = {
-    "bearer": _bearer,
-    "basic": _basic,
-    "api_key": _api_key,
-    "oauth2": _oauth2,
-    "login": _login,
+SCHEMES: dict[type, Callable[[Any, Keyring], Awaitable[Credential]]] = {
+    Bearer: _api_key,
+    ApiKey: _api_key,
+    Basic: _basic,
+    OAuth2: _oauth2,
+    Login: _login,
 }
 
 
-def _placed(entry: Entry, token: str, ring: Keyring) -> Credential:
-    name, location = _text(entry, "name", ring), entry.get("in", "header")
+def _placed(entry: PlacedAuth, token: str, ring: Keyring) -> Credential:
+    name, location = _text(entry.name, ring), entry.location
     is_bearer = not name and location == "header"
-    prefix = _text(entry, "prefix", ring) if "prefix" in entry or not is_bearer else "Bearer "
+    prefix = _text(entry.prefix, ring) if entry.prefix is not None or not is_bearer else "Bearer "
     if prefix.endswith(" "):  # the variable may hold the whole header
         token = token.removeprefix(prefix)
     usual_name = "authorization" if is_bearer else "access_token"
     return Credential(token, prefix, name or usual_name, location)
 
 
-def _text(entry: Entry, key: str, ring: Keyring) -> str:
+def _text(written: str | None, ring: Keyring) -> str:
     """Without the line break that `$(cat token.txt)` or a secrets file may leave."""
-    value = ring.expand(entry.get(key))
+    value = ring.expand(written)
     return "" if value is None else as_text(value).strip("\r\n")
 
 
@@ -168,14 +163,14 @@ class Credentials:
 
     def __init__(
         self,
-        invocation: Invocation,
-        entries: Sequence[Mapping[str, Any]],
+        context: CallContext,
+        entries: Sequence[Auth],
         base_url: str,
         send: Callable[[Request], Awaitable[Answer]] | None,
     ) -> None:
         self.base_url = base_url
-        self.secrets = invocation.secrets
-        self._invocation = invocation
+        self.secrets = context.secrets
+        self._context = context
         self._entries = entries
         self._send = send
         self._fetched: set[str] = set()
@@ -183,7 +178,7 @@ class Credentials:
 
     async def sign(self, request: Request) -> Request:
         for entry in self._entries:
-            credential = await SCHEMES[entry["type"]](entry, self)
+            credential = await SCHEMES[type(entry)](entry, self)
             if credential.token:
                 # The variable may hold its own prefix, as in "token abc".
                 self.secrets.add(credential.token, credential.token.rpartition(" ")[2])
@@ -199,42 +194,42 @@ class Credentials:
 
     def expand(self, value: Any) -> Any:
         try:
-            return self._invocation.expand(value)
+            return self._context.expand(value)
         except expressions.ExpressionError as error:
             if self._send is None:
                 return dict.fromkeys(value, MASK) if isinstance(value, dict) else MASK
             raise Failure("auth", f"The credentials are missing: {error}") from error
 
-    async def token(self, login: Login) -> str:
+    async def token(self, login: TokenRequest) -> str:
         if (send := self._send) is None:
             return MASK
-        invocation = self._invocation
-        token = await invocation.resources.tokens.get(
+        context = self._context
+        token = await context.runtime.tokens.get(
             hashlib.sha256(jsondata.encode(login)).hexdigest(),
             lambda: self._log_in(login, send),
-            driver=invocation.driver,
-            deadline=invocation.deadline,
+            driver=context.driver,
+            deadline=context.deadline,
             refused=self._refused,
         )
         self._fetched.add(token)
         return token
 
     async def _log_in(
-        self, login: Login, send: Callable[[Request], Awaitable[Answer]]
+        self, login: TokenRequest, send: Callable[[Request], Awaitable[Answer]]
     ) -> tuple[str, float]:
         try:
             request = login.request()
         except encode.Unsendable as reason:
             raise expressions.ExpressionError(f"the login's `params` {reason}.") from None
         answer = await send(request)
-        scope, status = self._invocation.scope(answer), answer.status or 0
-        token = self._invocation.probe(login.token, scope) if status < 300 else None
+        scope, status = self._context.scope(answer), answer.status or 0
+        token = self._context.probe(login.token, scope) if status < 300 else None
         self.secrets.add(*values_under(answer.data, is_secret_name))
         if not token:
             message = f"Logging in gave no token (status {status})."
             raise Failure(_kind_of_refusal(status), message, data=answer.data)
         try:
-            seconds = float(self._invocation.probe(login.expires_in, scope))
+            seconds = float(self._context.probe(login.expires_in, scope))
         except (TypeError, ValueError):
             seconds = _DEFAULT_LIFETIME
         return jsondata.as_text(token), seconds

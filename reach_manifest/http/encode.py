@@ -1,4 +1,4 @@
-"""Spell a value for a path, a query, a header or a cookie, by OpenAPI's table of styles."""
+"""Encode values for the wire: parameters by OpenAPI's table of styles, and bodies by media type."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping

@@ -1,7 +1,6 @@
 """Get one answer from the API: follow its redirects, and try again where that is safe."""
 
 import asyncio
-import random
 import time
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -10,17 +9,20 @@ from typing import Self
 
 import httpx
 
-from reach_manifest.core.result import Answer, Failure, in_doubt
+from reach_manifest.core.result import Answer, Failure, caveat, in_doubt
 from reach_manifest.core.tool import Http
 from reach_manifest.http.request import Endpoint
 from reach_manifest.http.response import classify_response, read_answer
-from reach_manifest.runtime.context import Invocation
+from reach_manifest.runtime.context import CallContext
 from reach_manifest.transport import (
     HEADERS,
     Reply,
     Request,
+    TooManyRedirects,
     TransportFault,
     asked_wait,
+    backoff,
+    follow_redirects,
     redirect_target,
 )
 
@@ -41,7 +43,7 @@ class Delivery(Enum):
 @dataclass(frozen=True, slots=True, repr=False)
 class FailedAttempt:
     failure: Failure
-    fate: Delivery = Delivery.NOTHING
+    delivery: Delivery = Delivery.NOTHING
     wait: float | None = None  # the seconds that the API asks for
     token_refused: bool = False
 
@@ -61,52 +63,53 @@ class FailedAttempt:
         if answer.status in _INCONCLUSIVE:
             return cls(failure, Delivery.UNKNOWN, wait)
         broke = failure.kind in _TRANSIENT and failure.kind != "rate_limited"
-        fate = Delivery.PERHAPS_PART if broke else Delivery.NOTHING
-        return cls(failure, fate, wait, token_refused=failure.kind == "auth")
+        delivery = Delivery.PERHAPS_PART if broke else Delivery.NOTHING
+        return cls(failure, delivery, wait, token_refused=failure.kind == "auth")
 
 
 class Retries:
     """One call's allowance, which all of its pages share."""
 
-    def __init__(self, invocation: Invocation, http: Http, *, first_pause: float) -> None:
-        self._invocation = invocation
+    def __init__(self, context: CallContext, http: Http, *, first_pause: float) -> None:
+        self._context = context
         self._http = http
-        self._is_change = invocation.tool.effect != "read"
-        self._allowed = invocation.settings.limits.retries if http.retries is None else http.retries
+        self._is_change = context.is_change
+        self._allowed = context.settings.limits.retries if http.retries is None else http.retries
         self._first_pause = first_pause
         self._used = 0
 
-    async def pause_after(self, setback: FailedAttempt) -> bool:
+    async def pause_after(self, attempt: FailedAttempt) -> bool:
         """Wait before another attempt, or say that there will be none."""
         is_safe = (
-            not self._is_change or setback.fate is Delivery.NOTHING or self._http.idempotency_key
+            not self._is_change
+            or attempt.delivery is Delivery.NOTHING
+            or self._http.idempotency_key
         )
-        if not is_safe or setback.failure.kind not in _TRANSIENT or self._used >= self._allowed:
+        if not is_safe or attempt.failure.kind not in _TRANSIENT or self._used >= self._allowed:
             return False
-        backoff = self._first_pause * 2**self._used * random.uniform(0.5, 1)
-        seconds = backoff if setback.wait is None else setback.wait + backoff / 10
+        seconds = backoff(self._used, self._first_pause, attempt.wait)
         if not self._has_time(seconds):
             return False
         self._used += 1
-        await self._invocation.driver.io(asyncio.sleep(seconds))
+        await self._context.driver.io(asyncio.sleep(seconds))
         return True
 
-    def verdict(self, setbacks: list[FailedAttempt]) -> Failure:
+    def verdict(self, attempts: list[FailedAttempt]) -> Failure:
         """The last failure, unless any of the attempts may have made a change."""
-        by_fate = {s.fate: s.failure for s in setbacks} if self._is_change else {}
-        if lost := by_fate.get(Delivery.UNKNOWN):
+        by_delivery = {s.delivery: s.failure for s in attempts} if self._is_change else {}
+        if lost := by_delivery.get(Delivery.UNKNOWN):
             return in_doubt(lost)
-        if broken := by_fate.get(Delivery.PERHAPS_PART):
-            if broken.hint not in self._http.errors.values():
-                broken.hint = _CHECK_FIRST
+        if broken := by_delivery.get(Delivery.PERHAPS_PART):
+            if not broken.has_own_hint:
+                return Failure(broken.kind, broken.message, _CHECK_FIRST, data=broken.data)
             return broken
-        last = setbacks[-1]
+        last = attempts[-1]
         if last.wait and not self._has_time(last.wait):
             return Failure("rate_limited", last.failure.message, data=last.failure.data)
         return last.failure
 
     def _has_time(self, seconds: float) -> bool:
-        return time.monotonic() + seconds < self._invocation.deadline
+        return time.monotonic() + seconds < self._context.deadline
 
 
 # These say that a change has not been made. 303 says that it has, and 301 and 302 do not say.
@@ -118,20 +121,20 @@ _FIRST_PAUSE = 0.25
 class Exchange:
     """One call's dealings with its API."""
 
-    def __init__(self, invocation: Invocation) -> None:
-        self.endpoint = Endpoint(invocation, self._send_login)
+    def __init__(self, context: CallContext) -> None:
+        self.endpoint = Endpoint(context, self._send_login)
         self.url: httpx.URL  # where the latest answer came from
-        self._invocation = invocation
-        self._is_change = invocation.tool.effect != "read"
-        self._retries = Retries(invocation, self.endpoint.http, first_pause=_FIRST_PAUSE)
+        self._context = context
+        self._is_change = context.is_change
+        self._retries = Retries(context, self.endpoint.http, first_pause=_FIRST_PAUSE)
 
     async def fetch(self, request: Request) -> Answer:
-        setbacks = []
+        attempts = []
         while isinstance(outcome := await self._attempt(request), FailedAttempt):
-            setbacks.append(outcome)
+            attempts.append(outcome)
             renewed = outcome.token_refused and self.endpoint.credentials.renew()
             if not (renewed or await self._retries.pause_after(outcome)):
-                raise self._retries.verdict(setbacks)
+                raise self._retries.verdict(attempts)
         return outcome
 
     async def _attempt(self, request: Request) -> Answer | FailedAttempt:
@@ -145,15 +148,15 @@ class Exchange:
             return FailedAttempt.unanswered(fault)
         if self._is_change and reply.status == _SEE_OTHER:
             return await self._result_of_change(request, reply)
-        answer, failure = self._judge(reply)
+        answer, failure = self._classify(reply)
         return FailedAttempt.answered(answer, failure) if failure else answer
 
     def _proves_success(self, status: int) -> bool:
         """With `fail_when`, only the body could tell."""
-        return (status < 300 or status == _SEE_OTHER) and not self._invocation.tool.fail_when
+        return (status < 300 or status == _SEE_OTHER) and not self._context.tool.fail_when
 
     async def _result_of_change(self, request: Request, reply: Reply) -> Answer:
-        """Never a `Setback`: whatever happens now, the change must not be sent again."""
+        """Never a `FailedAttempt`: whatever happens now, the change must not be sent again."""
         try:
             if onward := self._redirected(request, reply):
                 reply = await self._follow(onward, is_change=False)
@@ -161,25 +164,31 @@ class Exchange:
             return _success_without_body(_SEE_OTHER, error)
         if reply.status >= 300:
             return _success_without_body(_SEE_OTHER, f"its result gave {reply.status}")
-        answer, failure = self._judge(reply)
+        answer, failure = self._classify(reply)
         if failure:
             raise in_doubt(failure)
         return answer
 
-    def _judge(self, reply: Reply) -> tuple[Answer, Failure | None]:
-        answer = read_answer(self._invocation, reply, self.endpoint.origin)
-        return answer, classify_response(self._invocation, self.endpoint.http, answer)
+    def _classify(self, reply: Reply) -> tuple[Answer, Failure | None]:
+        answer = read_answer(self._context, reply, self.endpoint.origin)
+        return answer, classify_response(self._context, self.endpoint.http, answer)
 
     async def _follow(self, request: Request, *, is_change: bool) -> Reply:
-        limit = self._invocation.settings.limits.redirects
-        for _ in range(limit + 1):
+        async def send(request: Request) -> Reply:
             reply = await self._send(request, signed=self.endpoint.owns(request.url))
             self.url = reply.request.url
+            return reply
+
+        def onward(request: Request, reply: Reply) -> Request | None:
             may_follow = not is_change or reply.status in _SEND_IT_THERE
-            if not (may_follow and (onward := self._redirected(request, reply))):
-                return reply
-            request = onward
-        raise Failure("rejected", f"The API redirected more than {limit} times.", "Tell the user.")
+            return self._redirected(request, reply) if may_follow else None
+
+        limit = self._context.settings.limits.redirects
+        try:
+            return await follow_redirects(request, send, onward, limit)
+        except TooManyRedirects:
+            message = f"The API redirected more than {limit} times."
+            raise Failure("rejected", message, "Tell the user.") from None
 
     def _redirected(self, request: Request, reply: Reply) -> Request | None:
         if (target := redirect_target(reply)) is None:
@@ -190,21 +199,21 @@ class Exchange:
         return self.endpoint.onward(request, target)
 
     async def _send(self, request: Request, *, signed: bool) -> Reply:
-        invocation, signer = self._invocation, self.endpoint.signer if signed else None
+        context, signer = self._context, self.endpoint.signer if signed else None
         if signed:
             request = await self.endpoint.credentials.sign(request)
-        sending = invocation.resources.network.send(
+        sending = context.runtime.network.send(
             request,
-            deadline=invocation.deadline,
-            max_bytes=invocation.settings.limits.response_bytes,
+            deadline=context.deadline,
+            max_bytes=context.settings.limits.response_bytes,
             signer=signer,
         )
-        reply = await invocation.driver.io(sending)
+        reply = await context.driver.io(sending)
         if signer:
             sent = reply.request
             for name, value in (*sent.headers.items(), *sent.url.params.items()):
                 if value not in request.url:  # what the signer added, and not an argument
-                    invocation.secrets.add_if_credential(name, value)
+                    context.secrets.add_if_credential(name, value)
         return reply
 
     async def _send_login(self, request: Request) -> Answer:
@@ -213,11 +222,11 @@ class Exchange:
             reply = await self._send(request, signed=False)
         except TransportFault as fault:
             raise Failure(fault.kind, f"Cannot log in: {fault}.") from None
-        return read_answer(self._invocation, reply, self.endpoint.origin, may_be_file=False)
+        return read_answer(self._context, reply, self.endpoint.origin, may_be_file=False)
 
 
 def _success_without_body(status: int, cause: object) -> Answer:
     """Once a change has succeeded, nothing makes it a failure."""
     words = str(getattr(cause, "message", cause)).rstrip(".")
     note = f"The change was made, but its answer could not be read: {words}."
-    return Answer(data=None, status=200 if status == _SEE_OTHER else status, notes=(note,))
+    return Answer(data=None, status=200 if status == _SEE_OTHER else status, notes=(caveat(note),))

@@ -2,16 +2,13 @@
 
 import mimetypes
 import re
-from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from reach_manifest.core import schema as schemas
 from reach_manifest.core.config import Settings
 from reach_manifest.core.media import BYTES
 from reach_manifest.core.result import Failure
-from reach_manifest.core.tool import Schema
 
 
 class File(str):
@@ -30,30 +27,10 @@ class File(str):
         return self
 
 
-def with_files(value: Any, schema: Any, shared: Mapping[str, Schema], settings: Settings) -> Any:
-    """The value, with each name that stands for a `format: binary` replaced by its file."""
-    if not isinstance(schema, dict) or isinstance(value, File):
-        return value
-    schema = schemas.resolve(schema, shared)
-    if isinstance(value, str) and schema.get("format") == "binary":
-        return _read(value, settings)
-    if isinstance(value, list) and "items" in schema:
-        value = [with_files(item, schema["items"], shared, settings) for item in value]
-    elif isinstance(value, dict) and (fields := schema.get("properties")):
-        value = {k: with_files(v, fields.get(k), shared, settings) for k, v in value.items()}
-    options = [
-        o for key in ("anyOf", "oneOf") for o in schema.get(key, ()) if o != {"type": "null"}
-    ]
-    # Among real alternatives, text may be just text, and is never taken for a file's name.
-    for branch in schema.get("allOf", []) + (options if len(options) == 1 else []):
-        if not (isinstance(branch, dict) and "$ref" in branch and isinstance(value, str | int)):
-            value = with_files(value, branch, shared, settings)
-    return value
-
-
-def _read(name: str, settings: Settings) -> File:
+def read_upload(name: str, settings: Settings) -> File:
+    """The file that a `format: binary` argument names."""
     if settings.files is None:
-        hint = "Tell the user that uploads need a `files` folder."
+        hint = "Tell the user that uploads need a `files` folder (--files on the command line)."
         raise Failure("denied", "No folder of files was given, so none can be sent.", hint)
     limit, folder = settings.limits.file_bytes, settings.files.resolve()
     try:

@@ -5,22 +5,26 @@ nothing that the tool does not declare, and can stop in the middle of a page. A 
 reading the earlier pages again; a process that has none walks from the start.
 """
 
-import hashlib
 import re
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from reach_manifest import expressions
 from reach_manifest.core import jsondata
 from reach_manifest.core import schema as schemas
-from reach_manifest.core.result import Answer, Failure, Rows, with_rows
+from reach_manifest.core.result import Answer, Failure, Note, Rows, caveat, with_rows
+from reach_manifest.core.rules import Paging
+from reach_manifest.core.store import Quota, StoreError, digest
 from reach_manifest.core.tool import SKIP_ROWS
 from reach_manifest.http.exchange import Exchange
-from reach_manifest.runtime.context import Invocation
+from reach_manifest.runtime.context import CallContext
 from reach_manifest.transport import Request, TransportFault, join_url
 
 _BOOKMARK_SECONDS = 600
+_BOOKMARKS = (Quota("bookmarks", values=1_000, bytes=64_000_000),)
 _MOST_SKIPPED_PAGES = 100
 # <https://example.com/?page=2>; title="More"; rel="next last"
 _NEXT_LINK = re.compile(
@@ -55,27 +59,53 @@ class _DeadEnd(Exception):
 
 
 class Pages:
-    def __init__(self, invocation: Invocation, exchange: Exchange, rule: Mapping[str, Any]) -> None:
-        self._invocation = invocation
+    def __init__(self, context: CallContext, exchange: Exchange, rule: Paging) -> None:
+        self._context = context
         self._exchange = exchange
         self._rule = rule
-        self._skip = int(invocation.arguments.get(SKIP_ROWS) or 0)
+        self._skip = int(context.arguments.get(SKIP_ROWS) or 0)
         # The manifest counts pages or rows itself, where otherwise the API says what comes next.
-        self._counts = "param" in rule and "+" in rule["next"]
+        self._counts = bool(rule.param) and "+" in rule.next
 
     async def read(self) -> Answer:
-        items = self._rule.get("items")
+        items = self._rule.items
         path = tuple(items.split(".")) if items else ()
         first = _Place(self._exchange.endpoint.request(), self._first_cursor(), path)
-        bookmarks, key = self._invocation.resources.bookmarks, self._bookmark_key(first.request)
-        behind = [place for place in bookmarks.get(key) or () if 0 < place.offset <= self._skip]
+        key = self._bookmark_key(first.request)
+        behind = [
+            place for place in await self._bookmarks(key, first) if 0 < place.offset <= self._skip
+        ]
         pages = [await self._fetch(behind[-1] if behind else first)]
         if pages[0].oddity and not behind:
-            return replace(pages[0].answer, notes=(*pages[0].answer.notes, _NO_ROWS))
+            return replace(
+                pages[0].answer, notes=(*pages[0].answer.notes, Note(_NO_ROWS, "misfit"))
+            )
         ahead, note = await self._read_on(pages)
         places = [page.place for page in pages if self._unseen(page)] + ([ahead] if ahead else [])
-        bookmarks.put(key, places, seconds=_BOOKMARK_SECONDS)
+        saved = [(p.request.url, p.cursor, p.path, p.offset, p.previous) for p in places]
+        with suppress(StoreError):
+            await self._context.runtime.store.put(
+                self._context.driver, key, jsondata.encode(saved), _BOOKMARK_SECONDS, _BOOKMARKS
+            )
         return self._merged(pages, note, more=ahead is not None)
+
+    async def _bookmarks(self, key: str, first: _Place) -> list[_Place]:
+        saved = None
+        with suppress(StoreError):
+            saved = await self._context.runtime.store.get(self._context.driver, key)
+        endpoint = self._exchange.endpoint
+        return [
+            _Place(
+                endpoint.request(cursor)
+                if self._rule.param and self._rule.next != "link"
+                else endpoint.onward(first.request, url),
+                cursor,
+                tuple(path),
+                offset,
+                previous,
+            )
+            for url, cursor, path, offset, previous in jsondata.loads(saved or "[]")
+        ]
 
     async def _read_on(self, pages: list[_Page]) -> tuple[_Place | None, str]:
         """Add to `pages`. Gives the first one left unread, and what the model must be told."""
@@ -92,7 +122,7 @@ class Pages:
 
     def _has_room(self, pages: list[_Page]) -> bool:
         """Pages whose rows are all skipped have an allowance of their own."""
-        wanted: int = self._rule.get("max_pages", self._invocation.settings.limits.pages)
+        wanted: int = self._rule.max_pages or self._context.settings.limits.pages
         skipped = sum(1 for page in pages if page.rows and not self._unseen(page))
         return len(pages) - skipped < wanted and skipped < _MOST_SKIPPED_PAGES
 
@@ -126,8 +156,8 @@ class Pages:
         if (self._counts and not page.rows) or not (value := self._next_value(page)):
             return None
         endpoint, place = self._exchange.endpoint, page.place
-        if "param" in self._rule and self._rule["next"] != "link":
-            cursor = {self._rule["param"]: value}
+        if self._rule.param and self._rule.next != "link":
+            cursor = {self._rule.param: value}
             place = replace(place, request=endpoint.request(cursor), cursor=cursor)
         else:
             url = join_url(self._exchange.url, str(value))
@@ -136,16 +166,16 @@ class Pages:
         return replace(place, offset=place.offset + len(page.rows), previous=previous)
 
     def _next_value(self, page: _Page) -> Any:
-        if self._rule["next"] == "link":
+        if self._rule.next == "link":
             return (found := _NEXT_LINK.search(page.answer.headers.get("link", ""))) and found[1]
-        arguments = {**self._invocation.arguments, **page.place.cursor}
-        scope = self._invocation.scope(page.answer) | {"args": arguments}
-        return self._invocation.probe(self._rule["next"], scope)
+        arguments = {**self._context.arguments, **page.place.cursor}
+        scope = self._context.scope(page.answer) | {"args": arguments}
+        return self._context.probe(self._rule.next, scope)
 
     def _first_cursor(self) -> dict[str, Any]:
         """What the API assumes for a page number or an offset that is left out."""
-        param = self._invocation.tool.params.get(self._rule.get("param", ""))
-        if param is None or param.name in self._invocation.arguments:
+        param = self._context.tool.params.get(self._rule.param or "")
+        if param is None or param.name in self._context.arguments:
             return {}
         if "server_default" in param.schema:
             return {param.name: param.schema["server_default"]}
@@ -162,14 +192,14 @@ class Pages:
             last.answer,
             data=with_rows(last.answer.data, last.place.path, rows),
             rows=Rows(path=last.place.path, skipped=self._skip, more=more),
-            notes=last.answer.notes + ((note,) if note else ()),
+            notes=last.answer.notes + ((caveat(note),) if note else ()),
         )
 
-    def _bookmark_key(self, request: Request) -> bytes:
-        invocation, settings = self._invocation, self._invocation.settings
-        arguments = sorted(item for item in invocation.arguments.items() if item[0] != SKIP_ROWS)
-        reading = (settings.caller, dict(settings.context), invocation.tool.name, arguments)
-        return hashlib.sha256(repr((reading, request.url, request.headers)).encode()).digest()
+    def _bookmark_key(self, request: Request) -> str:
+        context, settings = self._context, self._context.settings
+        arguments = sorted(item for item in context.arguments.items() if item[0] != SKIP_ROWS)
+        reading = (settings.caller, dict(settings.context), context.tool.name, arguments)
+        return f"bookmarks:{digest(reading, request.url, request.headers)}"
 
 
 def _only_list(data: Any) -> _Path:
@@ -193,4 +223,4 @@ def _rows_at(data: Any, path: _Path) -> list[Any] | None:
 
 
 def _hash(rows: list[Any]) -> int:
-    return hash(jsondata.encode(rows))
+    return zlib.crc32(jsondata.encode(rows))

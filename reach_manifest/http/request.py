@@ -15,15 +15,15 @@ from reach_manifest.core.jsondata import as_text
 from reach_manifest.core.media import JSON
 from reach_manifest.core.result import Answer, Failure
 from reach_manifest.core.routes import PLACEHOLDER, ROUTE_ORIGIN, plain_route, split_origin
-from reach_manifest.core.schema import resolve, types
+from reach_manifest.core.schema import map_values, types
 from reach_manifest.core.secrets import is_secret_name
 from reach_manifest.core.tool import BODY_METHODS, Http, Param, Schema, Tool
 from reach_manifest.expressions import ExpressionError, MissingVariable
 from reach_manifest.http import encode
 from reach_manifest.http.auth import Credentials
 from reach_manifest.http.encode import Unsendable, header_value
-from reach_manifest.http.files import with_files
-from reach_manifest.runtime.context import Invocation
+from reach_manifest.http.files import read_upload
+from reach_manifest.runtime.context import CallContext
 from reach_manifest.transport import HEADERS, Request, TransportFault, is_allowed_host, origin_of
 
 Values = list[tuple[Param, Any]]
@@ -190,28 +190,28 @@ def _refusal(param: Param, reason: object) -> Failure:
 
 class Endpoint:
     def __init__(
-        self, invocation: Invocation, send_login: Callable[[Request], Awaitable[Answer]] | None
+        self, context: CallContext, send_login: Callable[[Request], Awaitable[Answer]] | None
     ) -> None:
-        http = invocation.tool.action
+        http = context.tool.action
         assert isinstance(http, Http)
         self.http = http
-        self._invocation = invocation
+        self._context = context
         self._base_url, self.origin = self._server(http.base_url)
         at_home = http.home == http.base_url or self._is_on_origin(http.home)
         declared = self._declared(http.headers) if at_home and http.headers else {}
         self._headers = HEADERS | declared
-        auth = http.auth if at_home or http.own_auth else ()
-        self.signer = auth if isinstance(auth, httpx.Auth) else None
-        entries = () if self.signer else auth
-        self.credentials = Credentials(invocation, entries, self._base_url, send_login)
+        may_sign = at_home or http.own_auth
+        self.signer: httpx.Auth | None = http.signer if may_sign else None
+        entries = http.auth if may_sign else ()
+        self.credentials = Credentials(context, entries, self._base_url, send_login)
 
     def request(self, page: Mapping[str, Any] = {}) -> Request:
         """The request without its credentials. `page` sets a paging parameter."""
-        invocation = self._invocation
-        given = {**invocation.arguments, **page}
+        context = self._context
+        given = {**context.arguments, **page}
         values: Values = []
-        key_name = self.http.idempotency_key if invocation.tool.effect != "read" else None
-        for name, param in invocation.tool.params.items():
+        key_name = self.http.idempotency_key if context.is_change else None
+        for name, param in context.tool.params.items():
             if param.location == "none":
                 continue
             if name in given:
@@ -223,7 +223,7 @@ class Endpoint:
         headers = self._headers
         if key_name and all(param.name != key_name for param, _ in values):
             headers = {key_name.lower(): str(uuid4())} | headers
-        return build_request(invocation.tool, self._base_url, headers, values)
+        return build_request(context.tool, self._base_url, headers, values)
 
     def owns(self, url: str) -> bool:
         """Whether a URL is on the tool's origin, or on the same host moved to HTTPS."""
@@ -234,7 +234,7 @@ class Endpoint:
         if self.owns(url):
             return Request(request.method, url, request.headers, request.body)
         downgrades = self.origin.startswith("https") and not url.startswith("https")
-        is_allowed = is_allowed_host(url, self._invocation.tool.allow.hosts)
+        is_allowed = is_allowed_host(url, self._context.tool.allow.hosts)
         if is_allowed and not downgrades and not request.body:
             return Request(request.method, url, HEADERS)
         message = f"The API points to {origin_of(url)}, where this tool may not go."
@@ -246,9 +246,9 @@ class Endpoint:
     def _server(self, written: str | None) -> tuple[str, str]:
         if not written:
             raise ExpressionError("no server is named. Set `base_url`, or pass --base-url.")
-        invocation = self._invocation
+        context = self._context
         # Only `context`: an argument never chooses the server.
-        url = as_text(invocation.expand(written, {"context": invocation.settings.context})).strip()
+        url = as_text(context.expand(written, {"context": context.settings.context})).strip()
         if (start := ROUTE_ORIGIN.match(url)) and "@" in start[0]:
             raise ExpressionError("`base_url` holds a user name. Use `auth: {type: basic}`.")
         try:
@@ -267,44 +267,39 @@ class Endpoint:
     def _fixed(self, param: Param) -> Any:
         value = self._expand(param.wire, param.value)
         if param.schema.get("format") == "password" and value:
-            self._invocation.secrets.add(as_text(value))
+            self._context.secrets.add(as_text(value))
         return value
 
     def _expand(self, name: str, written: Any) -> Any:
         try:
-            value = self._invocation.expand(written)
+            value = self._context.expand(written)
         except MissingVariable as missing:
             if is_secret_name(missing.name):
                 raise Failure("auth", f"The credentials are missing: {missing}") from missing
             raise
         # In "Bearer abc", the last word is the secret. A plain `key: colour` is none.
         if isinstance(value, str) and is_secret_name(name) and len(value) >= 8:
-            self._invocation.secrets.add(value.rpartition(" ")[2])
+            self._context.secrets.add(value.rpartition(" ")[2])
         return value
 
     def _for_wire(self, param: Param, value: Any) -> Any:
-        tool, settings = self._invocation.tool, self._invocation.settings
+        tool, settings = self._context.tool, self._context.settings
         if param.wire_format:
             try:
-                return in_wire_format(value, param.wire_format, self._invocation.clock)
+                return in_wire_format(value, param.wire_format, self._context.clock)
             except (ValueError, OverflowError) as error:
                 message = f"{param.name} must be an ISO 8601 date or time: {error}."
                 raise Failure("invalid_arguments", message) from error
-        value = _whole_numbers(value, param.schema, tool.service.schemas)
-        if param.location in ("body", "payload"):
-            return with_files(value, param.schema, tool.service.schemas, settings)
-        return value
+        in_body = param.location in ("body", "payload")
+        if not in_body and not isinstance(value, float | list | dict):
+            return value
 
+        def convert(scalar: Any, schema: Schema) -> Any:
+            if in_body and type(scalar) is str and schema.get("format") == "binary":
+                return read_upload(scalar, settings)
+            is_integer = {*types(schema)} - {"null"} == {"integer"}
+            if is_integer and isinstance(scalar, float) and scalar.is_integer():
+                return int(Decimal(repr(scalar)))  # 5.0 is valid, but few servers read it as 5
+            return scalar
 
-def _whole_numbers(value: Any, schema: Any, shared: Mapping[str, Schema]) -> Any:
-    """5.0 is a valid integer, but few servers read it as one."""
-    if not isinstance(value, float | list | dict) or not isinstance(schema, dict):
-        return value
-    schema = resolve(schema, shared)
-    if isinstance(value, list):
-        return [_whole_numbers(item, schema.get("items"), shared) for item in value]
-    if isinstance(value, dict):
-        fields = schema.get("properties", {})
-        return {key: _whole_numbers(item, fields.get(key), shared) for key, item in value.items()}
-    is_integer = {*types(schema)} - {"null"} == {"integer"} and value.is_integer()
-    return int(Decimal(repr(value))) if is_integer else value
+        return map_values(value, param.schema, tool.service.schemas, convert)

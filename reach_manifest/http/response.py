@@ -1,4 +1,4 @@
-"""From a reply's bytes to data: JSON, text, or a file."""
+"""From a reply's bytes to an `Answer`, and from its status to a `Failure`."""
 
 import re
 from contextlib import suppress
@@ -9,10 +9,10 @@ from urllib.parse import unquote
 
 from reach_manifest.core import jsondata
 from reach_manifest.core.media import BYTES, charset_of, is_json, is_text, media_type
-from reach_manifest.core.result import Answer, ErrorKind, Failure
+from reach_manifest.core.result import Answer, ErrorKind, Failure, caveat
 from reach_manifest.core.tool import Http
 from reach_manifest.http import files
-from reach_manifest.runtime.context import Invocation
+from reach_manifest.runtime.context import CallContext
 from reach_manifest.runtime.fail_when import declared_failure
 from reach_manifest.transport import Reply
 
@@ -22,7 +22,7 @@ _ERROR_PAGE_CHARS = 20_000
 
 
 def read_answer(
-    invocation: Invocation, reply: Reply, origin: str, *, may_be_file: bool = True
+    context: CallContext, reply: Reply, origin: str, *, may_be_file: bool = True
 ) -> Answer:
     content_type = reply.headers.get("content-type", "")
     notes: tuple[str, ...] = ()
@@ -30,13 +30,19 @@ def read_answer(
     if not reply.body:
         data = None
     elif reply.status >= 300 or not may_be_file or _holds_text(content_type, reply.body):
-        data = _from_text(reply, content_type, invocation.settings.limits.document_depth)
+        data = _from_text(reply, content_type, context.settings.limits.document_depth)
         if isinstance(data, str) and is_json(media_type(content_type)) and _OPENS_JSON.match(data):
             notes = ("The answer could not be read as JSON, and may be incomplete.",)
     else:
-        data, note = _from_binary(invocation, reply, media_type(content_type))
+        data, note = _from_binary(context, reply, media_type(content_type))
         notes = (note,)
-    return Answer(data=data, status=reply.status, headers=reply.headers, origin=origin, notes=notes)
+    return Answer(
+        data=data,
+        status=reply.status,
+        headers=reply.headers,
+        origin=origin,
+        notes=tuple(map(caveat, notes)),
+    )
 
 
 def _holds_text(content_type: str, body: bytes) -> bool:
@@ -61,16 +67,16 @@ def _from_text(reply: Reply, content_type: str, max_depth: int) -> Any:
     return text
 
 
-def _from_binary(invocation: Invocation, reply: Reply, kind: str) -> tuple[Any, str]:
+def _from_binary(context: CallContext, reply: Reply, kind: str) -> tuple[Any, str]:
     kind = kind or BYTES
     about = f"The answer is a file ({kind}, {len(reply.body):,} bytes)"
-    if (folder := invocation.settings.files) is None:
+    if (folder := context.settings.files) is None:
         return reply.body, f"{about}. It was not saved, since no folder of files was given."
     headers = Message()
     headers["content-disposition"] = reply.headers.get("content-disposition", "")
     suggested = headers.get_filename() or unquote(reply.request.url.path.rpartition("/")[2])
     try:
-        name = files.save(folder, invocation.secrets.mask(suggested), kind, reply.body)
+        name = files.save(folder, context.secrets.mask(suggested), kind, reply.body)
     except OSError as error:
         return reply.body, f"{about}. It could not be saved: {error.strerror}."
     saved = {"file": name, "content_type": kind, "bytes": len(reply.body)}
@@ -90,11 +96,11 @@ _HINTS = {403: "Do not try again; tell the user that these credentials lack the 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
-def classify_response(invocation: Invocation, http: Http, answer: Answer) -> Failure | None:
+def classify_response(context: CallContext, http: Http, answer: Answer) -> Failure | None:
     """The status decides, with the manifest's `errors` and `fail_when` on top."""
     status = answer.status or 0
     if status < 300 or status == HTTPStatus.NOT_MODIFIED:
-        return declared_failure(invocation, answer)
+        return declared_failure(context, answer)
     kind = _KINDS.get(status, "rejected" if status < 500 else "upstream")
     keys = (str(status), f"{status // 100}XX", "DEFAULT")
     hint = next((http.errors[key] for key in keys if key in http.errors), "")
@@ -108,4 +114,4 @@ def classify_response(invocation: Invocation, http: Http, answer: Answer) -> Fai
     if status < 400 and (location := headers.get("location")):
         message += f" It points to {location.partition('?')[0]}."
     by_status = Failure(kind, message, hint, data=answer.data)
-    return declared_failure(invocation, answer, by_status) or by_status
+    return declared_failure(context, answer, by_status) or by_status

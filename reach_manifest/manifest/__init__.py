@@ -13,10 +13,10 @@ from reach_manifest.core.diagnostics import ManifestError
 from reach_manifest.documents import Document, collector_paused, is_url
 from reach_manifest.manifest.build import Overrides, build_tools, resolve_chains
 from reach_manifest.manifest.format import FORMAT_SCHEMA, check_structure
-from reach_manifest.manifest.selection import Selection
+from reach_manifest.manifest.selection import Labels, Selection
 from reach_manifest.manifest.source import Manifest
 
-__all__ = ["FORMAT_SCHEMA", "Manifest", "Selection", "Source", "load"]
+__all__ = ["FORMAT_SCHEMA", "Labels", "Manifest", "Selection", "Source", "load"]
 
 Source = str | os.PathLike[str] | Mapping[Any, Any]
 
@@ -98,20 +98,21 @@ class _Loader:
         manifest = Manifest(Document(name=name, data=None))
         try:
             manifest.document = self._read(source)
-            operation_ids = self._fill(manifest)
+            self._fill(manifest)
             self._check_auth(manifest)
         except ManifestError as error:
             manifest.diagnostics += error.diagnostics
             return manifest
-        _apply_selection(manifest, operation_ids)
+        _apply_selection(manifest)
         build_tools(manifest, self.overrides)
         return manifest
 
-    def _fill(self, manifest: Manifest) -> dict[str, str]:
-        """Set the manifest's data, and give the operationIds of its tools."""
+    def _fill(self, manifest: Manifest) -> None:
+        """Set the manifest's data, with the tools of the document that it is or that it links."""
         document = manifest.document
         if document.is_openapi:
-            return self._link(manifest, document)
+            self._link(manifest, document)
+            return
         if isinstance(document.location, str):
             message = "A URL must name an OpenAPI document. Save a manifest, and read it first."
             raise ManifestError(document.diagnose((), "not-openapi", message))
@@ -122,7 +123,7 @@ class _Loader:
         manifest.diagnostics += document.duplicates
         check_structure(manifest)
         if (place := manifest.data.get("openapi")) is None:
-            return {}
+            return
         if is_url(place) and self.offline:
             message = "Not checked against this document, which would need the network."
             raise ManifestError(
@@ -139,12 +140,12 @@ class _Loader:
         if not linked.is_openapi:
             message = f"{linked.name} is not an OpenAPI document."
             raise ManifestError(document.diagnose(("openapi",), "not-openapi", message))
-        return self._link(manifest, linked)
+        self._link(manifest, linked)
 
-    def _link(self, manifest: Manifest, document: Document) -> dict[str, str]:
+    def _link(self, manifest: Manifest, document: Document) -> None:
         from reach_manifest.manifest.overlay import link
 
-        return link(manifest, document, self.limits, own_server=bool(self.overrides.base_url))
+        link(manifest, document, self.limits, own_server=bool(self.overrides.base_url))
 
     def _check_auth(self, manifest: Manifest) -> None:
         """The caller's `auth` must be well formed, and must not go where a remote document says."""
@@ -163,7 +164,7 @@ class _Loader:
                 raise ManifestError(linked.diagnose(("servers",), "base-url", message))
 
 
-def _apply_selection(manifest: Manifest, operation_ids: Mapping[str, str]) -> None:
+def _apply_selection(manifest: Manifest) -> None:
     data = manifest.data
     if not (data.get("include") or data.get("exclude")):
         return
@@ -173,9 +174,9 @@ def _apply_selection(manifest: Manifest, operation_ids: Mapping[str, str]) -> No
     called = {step["call"] for tool in entries.values() for step in tool.get("steps", {}).values()}
     kept = {}
     for name, tool in entries.items():
-        facts = ([name, operation_ids.get(name, name)], tool.get("http"), tool.get("tags", ()))
-        included = selection.includes(*facts) or name in written
-        if not selection.excludes(*facts) and (included or name in called):
+        labels = Labels.of_entry(name, tool)
+        included = selection.includes(labels) or name in written
+        if not selection.excludes(labels) and (included or name in called):
             kept[name] = tool if included else tool | {"hidden": True}
     manifest.data = data | {"tools": kept}
     for key, index, pattern in selection.unused():

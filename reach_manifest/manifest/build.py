@@ -8,11 +8,14 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
+from msgspec import convert
+
 from reach_manifest.core import schema as schemas
 from reach_manifest.core.config import is_timezone
 from reach_manifest.core.diagnostics import did_you_mean, nearest
 from reach_manifest.core.jsondata import DataPath, as_text
 from reach_manifest.core.routes import PLACEHOLDER, plain_route, split_origin, split_route
+from reach_manifest.core.rules import Auth, FailRule, Paging
 from reach_manifest.core.tool import (
     EFFECTS,
     PARAM_NAME,
@@ -89,6 +92,7 @@ def _http(manifest: Manifest, path: DataPath, entry: Entry, overrides: Overrides
     replaced = overrides.auth is not None and entry.get("auth") != "none"
     if replaced:
         auth = overrides.auth
+    is_signer = not isinstance(auth, Mapping | list | str | None)
     retry = entry.get("retry")
     retry = retry if isinstance(retry, dict) else {"times": retry}
     return Http(
@@ -96,13 +100,14 @@ def _http(manifest: Manifest, path: DataPath, entry: Entry, overrides: Overrides
         path=target,
         base_url=overrides.base_url or origin or entry.get("base_url") or home,
         home=home,
-        auth=tuple(listed(auth)) if isinstance(auth, Mapping | list | str | None) else auth,
+        auth=() if is_signer else tuple(convert(each, Auth) for each in listed(auth)),
+        signer=auth if is_signer else None,
         own_auth="auth" in entry and not replaced,
         headers=data.get("headers", {}),
         content_type=entry.get("content_type"),
         retries=retry.get("times"),
         idempotency_key=retry.get("idempotency_key"),
-        paginate=entry.get("paginate"),
+        paginate=Paging(**entry["paginate"]) if "paginate" in entry else None,
         errors={status.upper(): hint for status, hint in entry.get("errors", {}).items()},
     )
 
@@ -343,6 +348,7 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
     if route and "paginate" in entry and effect != "read":
         message = "Paging would send a change several times. If it only reads, say `effect: read`."
         manifest.report((*path, "paginate"), "conflicting-keys", message, at_key=True)
+    rules = [*listed(own.get("fail_when")), *listed(defaults.get("fail_when"))]
     summary = entry.get("summary")
     if "template" in entry and "summary" not in own:
         summary = _template(manifest, path, entry["template"])
@@ -355,6 +361,7 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
         action=action,
         params=params,
         service=service,
+        operation_id=own.get("operation_id"),
         tags=tuple(entry.get("tags", ())),
         enabled=entry.get("enabled", True),
         hidden=entry.get("hidden", False),
@@ -365,7 +372,7 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
             *_rate_limits(data, service.name),
             *_rate_limits(entry, f"{service.name}/{name}"),
         ),
-        fail_when=(*listed(own.get("fail_when")), *listed(defaults.get("fail_when"))),
+        fail_when=tuple(convert(rule, FailRule) for rule in rules),
         select=entry.get("select"),
         summary=summary,
         examples=tuple(entry.get("examples", ())),

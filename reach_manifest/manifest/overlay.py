@@ -11,10 +11,8 @@ from reach_manifest.importers import openapi
 from reach_manifest.manifest.source import ACTION_KEYS, Entry, Manifest
 
 
-def link(
-    manifest: Manifest, document: Document, limits: Limits, *, own_server: bool
-) -> dict[str, str]:
-    """Merge the document's tools into the manifest's data, and give each one's operationId.
+def link(manifest: Manifest, document: Document, limits: Limits, *, own_server: bool) -> None:
+    """Merge the document's tools into the manifest's data.
 
     `own_server` says that the caller has replaced every server that the document names.
     """
@@ -47,8 +45,6 @@ def link(
     manifest.data = imported | written | {"schemas": schemas, "tools": tools}
     if not own_server:
         _check_servers(manifest, written)
-    ids = {name: operation_id for operation_id, name in conversion.operations.items()}
-    return ids | {name: ids.get(target, target) for target in edits for name in edits[target]}
 
 
 def _add(manifest: Manifest, tools: dict[str, Entry], name: str, tool: Entry) -> None:

@@ -1,45 +1,89 @@
-"""`include` and `exclude`: pick tools by tag, method, route or name."""
+"""`include` and `exclude`: the one way to pick tools, wherever they are picked."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import Any, NamedTuple, Self
 
 from reach_manifest.core.diagnostics import Diagnostic
 from reach_manifest.core.routes import split_route
 from reach_manifest.core.tool import Tool
 
 
-@dataclass(slots=True)
+class Labels(NamedTuple):
+    """All that a pattern can match a tool by."""
+
+    name: str
+    operation_id: str | None
+    route: str | None
+    tags: Sequence[str]
+
+    @classmethod
+    def of_tool(cls, tool: Tool) -> Self:
+        return cls(tool.name, tool.operation_id, tool.route, tool.tags)
+
+    @classmethod
+    def of_entry(cls, name: str, entry: dict[str, Any]) -> Self:
+        """Of a tool that is still manifest data."""
+        return cls(name, entry.get("operation_id"), entry.get("http"), entry.get("tags", ()))
+
+    def match(self, pattern: str) -> bool:
+        """A pattern is `tag:NAME`, `GET`, `/path`, `GET /path`, a name or an operationId."""
+        method, path = split_route(self.route or "")
+        if any(fnmatchcase(name, pattern) for name in (self.name, self.operation_id) if name):
+            return True
+        if pattern.startswith("tag:"):
+            wanted = pattern.removeprefix("tag:").strip().casefold()
+            return any(fnmatchcase(tag.casefold(), wanted) for tag in self.tags)
+        if pattern.startswith("/"):
+            return fnmatchcase(path, pattern)
+        wanted_method, wanted_path = split_route(pattern.removeprefix("method:"))
+        if wanted_path:
+            return fnmatchcase(method, wanted_method) and fnmatchcase(path, wanted_path)
+        return bool(method) and wanted_method == method
+
+
 class Selection:
-    """Each pattern is `tag:NAME`, `GET`, `/path`, `GET /path` or a name; `*` matches anything."""
+    """Applies patterns to tools, and remembers which patterns have matched one."""
 
-    include: Sequence[str] | None = None
-    exclude: Sequence[str] | None = None
-    _used: set[str] = field(default_factory=set)
+    def __init__(
+        self, include: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None
+    ) -> None:
+        self._include = [include] if isinstance(include, str) else include
+        self._exclude = [exclude] if isinstance(exclude, str) else exclude
+        self._used: set[str] = set()
 
-    def includes(self, names: Sequence[str], route: str | None, tags: Sequence[str]) -> bool:
-        return self.include is None or self._any(self.include, names, route, tags)
+    def includes(self, labels: Labels) -> bool:
+        return self._include is None or self._any(self._include, labels)
 
-    def excludes(self, names: Sequence[str], route: str | None, tags: Sequence[str]) -> bool:
-        return self._any(self.exclude or (), names, route, tags)
+    def excludes(self, labels: Labels) -> bool:
+        return self._any(self._exclude or (), labels)
 
-    def picks(self, names: Sequence[str], route: str | None, tags: Sequence[str]) -> bool:
+    def picks(self, labels: Labels) -> bool:
         # Both are asked, or a pattern that matches only here would be reported as unused.
-        included, excluded = self.includes(names, route, tags), self.excludes(names, route, tags)
+        included, excluded = self.includes(labels), self.excludes(labels)
         return included and not excluded
 
     def narrow(self, tools: Iterable[Tool]) -> list[Tool]:
-        """What is not included stays there for `steps`. What is excluded does not."""
-        if self.include is None and self.exclude is None:
+        """Drop the excluded tools, and hide those not included, which a chain may still call."""
+        if self._include is None and self._exclude is None:
             return list(tools)
         narrowed = []
         for tool in tools:
-            facts = ([tool.name], tool.route, tool.tags)
-            included = self.includes(*facts)
-            if self.excludes(*facts):
-                continue
-            narrowed.append(tool if included else replace(tool, hidden=True))
+            labels = Labels.of_tool(tool)
+            included = self.includes(labels)
+            if not self.excludes(labels):
+                narrowed.append(tool if included else replace(tool, hidden=True))
         return narrowed
+
+    def unused(self) -> list[tuple[str, int, str]]:
+        """The key, index and text of each pattern that has matched nothing so far."""
+        return [
+            (key, index, pattern)
+            for key, patterns in (("include", self._include), ("exclude", self._exclude))
+            for index, pattern in enumerate(patterns or ())
+            if pattern not in self._used
+        ]
 
     def warnings(self) -> list[Diagnostic]:
         return [
@@ -51,30 +95,16 @@ class Selection:
             for key, _, pattern in self.unused()
         ]
 
-    def unused(self) -> list[tuple[str, int, str]]:
-        """The key, index and text of each pattern that has matched nothing so far."""
-        return [
-            (key, index, pattern)
-            for key, patterns in (("include", self.include), ("exclude", self.exclude))
-            for index, pattern in enumerate(patterns or ())
-            if pattern not in self._used
-        ]
-
-    def _any(
-        self, patterns: Iterable[str], names: Sequence[str], route: str | None, tags: Sequence[str]
-    ) -> bool:
-        matched = [pattern for pattern in patterns if _matches(pattern, names, route or "", tags)]
+    def _any(self, patterns: Iterable[str], labels: Labels) -> bool:
+        matched = list(filter(labels.match, patterns))
         self._used.update(matched)
         return bool(matched)
 
 
-def _matches(pattern: str, names: Sequence[str], route: str, tags: Sequence[str]) -> bool:
-    method, path = split_route(route)
-    if pattern.startswith("tag:"):
-        return any(fnmatchcase(tag.casefold(), pattern[4:].strip().casefold()) for tag in tags)
-    if pattern.startswith("/"):
-        return fnmatchcase(path, pattern)
-    wanted_method, wanted_path = split_route(pattern.removeprefix("method:"))
-    if wanted_path:
-        return fnmatchcase(method, wanted_method) and fnmatchcase(path, wanted_path)
-    return wanted_method == method or any(fnmatchcase(name, pattern) for name in names)
+def log_unused_patterns(diagnostics: Iterable[Diagnostic]) -> None:
+    """Log them too: few programs read diagnostics, and a mistyped `exclude` hides nothing."""
+    for found in diagnostics:
+        if found.rule == "unused-pattern":
+            import logging
+
+            logging.getLogger("reach_manifest").warning("%s", found)

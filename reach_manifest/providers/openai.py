@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions, plain and strict, and the many servers that speak it."""
+"""OpenAI's Chat Completions and Responses, with the habits of the many servers that speak them."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,22 +1,22 @@
 """An answer as the text that a model reads: selected, summarised or compacted, within a budget."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 from typing import Any
 
 from reach_manifest.core.config import Clock
-from reach_manifest.core.result import Answer, Rows, with_rows
+from reach_manifest.core.result import Answer, Note, Rows, rows_at, with_rows
 from reach_manifest.core.routes import PLACEHOLDER
 from reach_manifest.core.text import clip, words
 from reach_manifest.core.tool import SKIP_ROWS, Http, Tool
 from reach_manifest.expressions import ExpressionError, render_template
 from reach_manifest.render.budget import compose, in_full, largest_fit
 from reach_manifest.render.links import OwnLinks
-from reach_manifest.render.notes import footer, note
+from reach_manifest.render.notes import Rendered, footer
 
-__all__ = ["ASK_FOR_LESS", "Rendered", "compact", "render", "with_advice"]
+__all__ = ["ASK_FOR_LESS", "Rendered", "compact", "compose", "render"]
 
 # What an API wraps around its rows: a word of the field's name, and the values that leave the
 # answer empty. `status: running` or `total: 15` is something to report, even beside no rows.
@@ -83,44 +83,26 @@ def advice(tool: Tool, answer: Answer) -> str:
 NOTE_ROOM = 200  # for the note below, and the one on links
 
 
-def rows_of(data: Any, path: Sequence[str]) -> list[Any] | None:
-    for key in path:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data if isinstance(data, list) else None
-
-
-def continuation(paging: Rows, shown: int, fetched: int) -> list[str]:
+def continuation(paging: Rows, shown: int, fetched: int) -> list[Note]:
     last = paging.skipped + shown
     span = f"This covers rows {paging.skipped + 1} to {last}"
     if shown < fetched or paging.more:
-        return [f"{span}. For more, call again with the same arguments and {SKIP_ROWS}={last}."]
-    return [f"{span}, the last ones."] if paging.skipped else []
+        advice = f"For more, call again with the same arguments and {SKIP_ROWS}={last}."
+        return [Note(f"{span}.", advice=advice)]
+    return [Note(f"{span}, the last ones.")] if paging.skipped else []
 
 
 ASK_FOR_LESS = "For the rest, ask for less at a time: use filters, a smaller page or one item."
 NOT_AGAIN = "The call succeeded, so do not repeat it to see the rest: look that up instead."
 
 
-@dataclass(frozen=True, slots=True)
-class Rendered:
-    data: Any  # all of it, after `select`
-    text: str
-    truncated: bool = False
-
-
 def render(
-    tool: Tool,
-    answer: Answer,
-    *,
-    arguments: Mapping[str, Any],
-    context: Mapping[str, Any],
-    clock: Clock,
-    budget: int,
+    tool: Tool, answer: Answer, *, scope: Mapping[str, Any], clock: Clock, budget: int
 ) -> Rendered:
     """Never raises: the call has happened, and a broken `select` or summary must not hide that."""
     if isinstance(answer.data, bytes):  # a file, of which the notes tell
-        return Rendered(answer.data, footer(answer.notes, budget).lstrip())
-    view = _View(tool, answer, arguments, context, clock, budget, tool.select, tool.summary)
+        return Rendered(data=answer.data, body="", budget=budget, notes=answer.notes)
+    view = _View(tool, answer, scope, clock, budget, tool.select, tool.summary)
     while True:
         try:
             return view.render()
@@ -128,21 +110,14 @@ def render(
             view.do_without(*broken.args)
         except Exception as error:  # such as a number with too many digits to print
             told = f"The call succeeded, but its answer cannot be shown ({type(error).__name__})."
-            return Rendered(answer.data, compact("", budget, notes=[*answer.notes, told]))
+            return Rendered(
+                data=answer.data, body="", budget=budget, notes=(*answer.notes, Note(told))
+            )
 
 
-def compact(data: Any, budget: int, *, notes: Sequence[str] = ()) -> str:
+def compact(data: Any, budget: int) -> str:
     """Any data in the default form."""
-    return compose(data, budget, notes=notes)[0]
-
-
-def with_advice(text: str, advice: str) -> str | None:
-    """Swap a cut text's advice on getting the rest for a shorter one. None if it gives none."""
-    for usual in (ASK_FOR_LESS, NOT_AGAIN):
-        before, found, after = text.rpartition(f"{usual}]")
-        if found and before.rpartition("\n")[2].startswith("[Note: "):
-            return f"{before}{advice}]{after}"
-    return None
+    return compose(data, budget).text
 
 
 class _Broken(Exception):
@@ -155,26 +130,26 @@ class _View:
 
     tool: Tool
     answer: Answer
-    arguments: Mapping[str, Any]
-    context: Mapping[str, Any]
+    scope: Mapping[str, Any]
     clock: Clock
     budget: int
     select: str | None
     summary: str | None
-    apologies: tuple[str, ...] = ()
+    fallback_notes: tuple[Note, ...] = ()
 
     def do_without(self, key: str, error: ExpressionError) -> None:
         self.summary = None  # even when it is `select` that failed: it expects what that gives
         self.select = self.select if key == "summary" else None
-        self.apologies += (
+        said = (
             f"The call succeeded, but the tool's {key} failed ({clip(str(error), 160)}), "
-            "so its data is shown instead.",
+            "so its data is shown instead."
         )
+        self.fallback_notes += (Note(said, "misfit"),)
 
     def render(self) -> Rendered:
         data, page = self._selected(self.answer.data), self.answer.rows
-        rows = rows_of(self.answer.data, page.path) if page else None
-        notes = [*self.answer.notes, *self.apologies]
+        rows = rows_at(self.answer.data, page.path) if page else None
+        notes = [*self.answer.notes, *self.fallback_notes]
         options: dict[str, Any] = {
             "links": self._links(),
             "notes": notes,
@@ -195,9 +170,13 @@ class _View:
         else:
             options["rows_at"] = page.path
             options["go_on"] = lambda n: continuation(page, n or len(rows), len(rows))
-        text, was_cut = compose(shown, self.budget, **options)
-        text = text or clip(note("The call succeeded, with nothing to report."), self.budget)
-        return Rendered(data, text, was_cut or left_out)
+        rendered = compose(shown, self.budget, **options)
+        notes = [*rendered.notes]
+        if not (rendered.body or notes):
+            notes.append(Note("The call succeeded, with nothing to report."))
+        return replace(
+            rendered, data=data, notes=tuple(notes), truncated=rendered.truncated or left_out
+        )
 
     def _fewer_rows(
         self, page: Rows, rows: list[Any], room: int, links: OwnLinks | None
@@ -211,13 +190,16 @@ class _View:
         count = largest_fit(len(rows) - 1, lambda n: in_full(first(n), room, links))[0] or 1
         return count, first(count)
 
-    def _on_nothing(self, data: Any, rows: list[Any] | None) -> list[str]:
+    def _on_nothing(self, data: Any, rows: list[Any] | None) -> list[Note]:
         if self.answer.rows and self.answer.rows.more:
-            return ["The pages that were read held no rows, but more follow. Narrow the filters."]
+            return [
+                Note("The pages that were read held no rows, but more follow. Narrow the filters.")
+            ]
         if data is None and self.answer.data is not None:
-            return ["The call succeeded, but the tool's select matched nothing in its answer."]
+            said = "The call succeeded, but the tool's select matched nothing in its answer."
+            return [Note(said, "misfit")]
         if rows == [] or is_empty(data):
-            return [advice(self.tool, self.answer)]
+            return [Note(advice(self.tool, self.answer))]
         return []
 
     def _selected(self, data: Any) -> Any:
@@ -234,8 +216,7 @@ class _View:
         if not self.summary:
             return "" if data is None else data
         scope = {
-            "args": self.arguments,
-            "context": self.context,
+            **self.scope,
             "data": data,
             "status": self.answer.status,
             "headers": self.answer.headers,
@@ -252,7 +233,7 @@ class _View:
             return None
         route = self.tool.action.path if isinstance(self.tool.action, Http) else ""
         if "{" in route:
-            route = PLACEHOLDER.sub(lambda match: str(self.arguments.get(match[2])), route)
+            route = PLACEHOLDER.sub(lambda match: str(self.scope["args"].get(match[2])), route)
         asked_for = re.findall(r"\w+", self.select or "")
         if self.tool.effect != "read":
             asked_for.append("url")  # of an upload or a short link, it is the very point

@@ -1,4 +1,4 @@
-"""Cut data down to a budget, at whole rows and fields, keeping account of every cut."""
+"""Fit data to a budget of characters, at whole rows and fields, with a note on every cut."""
 
 import re
 from bisect import bisect_left
@@ -9,10 +9,11 @@ from itertools import islice
 from typing import Any
 
 from reach_manifest.core.jsondata import DataPath
+from reach_manifest.core.result import Note
 from reach_manifest.core.text import clip, quoted
 from reach_manifest.render.layout import INDENT, MAX_DEPTH, format_key, lay_out
 from reach_manifest.render.links import OwnLinks
-from reach_manifest.render.notes import defuse, footer
+from reach_manifest.render.notes import Rendered, defuse, footer
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SHORT_TEXT = 200
@@ -146,12 +147,12 @@ def _within(text: str, room: int) -> str | None:
     return text if len(text) <= room else None
 
 
-_LINKS_LEFT_OUT = "The API's links to itself are left out."
+_LINKS_LEFT_OUT = Note("The API's links to itself are left out.")
 _USUAL_NOTES = 240
 _CUTS_ROOM = 300
 
 # Given how many rows were shown, or None for all of them, gives the notes on how to go on.
-Continuation = Callable[[int | None], list[str]]
+Continuation = Callable[[int | None], list[Note]]
 
 
 def in_full(shown: Any, room: int, links: OwnLinks | None) -> str | None:
@@ -172,37 +173,38 @@ def compose(
     budget: int,
     *,
     links: OwnLinks | None = None,
-    notes: Sequence[str] = (),
+    notes: Sequence[Note] = (),
     advice: str = "",
     rows_at: DataPath | None = None,
     go_on: Continuation = lambda count: [],
-) -> tuple[str, bool]:
-    """The text, and whether it was cut. A cut in the list at `rows_at` is for `go_on` to tell."""
+) -> Rendered:
+    """Lay out text or data, and cut it if that does not fit beside its notes.
 
-    def closing(late_notes: list[str]) -> list[str]:
-        hidden = links and links.found
-        return [*notes, *late_notes, *([_LINKS_LEFT_OUT] if hidden else [])]
+    `advice` says how to get what was cut. A cut in the list at `rows_at` is for `go_on` to tell.
+    """
+
+    def with_notes(body: str, late_notes: list[Note], *, truncated: bool) -> Rendered:
+        hidden = [_LINKS_LEFT_OUT] if links and links.found else []
+        every = (*notes, *late_notes, *hidden)
+        return Rendered(data=shown, body=body, budget=budget, notes=every, truncated=truncated)
 
     if (body := in_full(shown, budget, links)) is not None:
-        if not (ending := closing(go_on(None))):
-            return body, False
-        tail = footer(ending, budget)
-        if len(body) + len(tail) <= budget:
-            return (body + tail).removeprefix("\n"), False
-
+        whole = with_notes(body, go_on(None), truncated=False)
+        if len(body) + len(footer(whole.notes, budget)) <= budget:
+            return whole
     # The notes on a cut are known only after it, so room for them is guessed, then corrected.
     reserved, most_reserved = len(footer(notes, budget)) + _USUAL_NOTES, budget * 3 // 4
     while True:
         room = budget - min(reserved, most_reserved)
-        fitter = Truncator(links, rows_at or ())
-        body = fitter.text(shown, room) if isinstance(shown, str) else fitter.fit(shown, room)
-        late_notes = go_on(None if rows_at is None else _rows_shown(fitter.cuts, rows_at))
-        if cuts := "; ".join(str(cut) for cut in fitter.cuts if cut.path != rows_at):
-            late_notes.append(f"Cut to fit, showing {clip(cuts, _CUTS_ROOM)}. {advice}")
-        needed = len(footer(closing(late_notes), budget))
+        truncator = Truncator(links, rows_at or ())
+        body = truncator.text(shown, room) if isinstance(shown, str) else truncator.fit(shown, room)
+        late_notes = go_on(None if rows_at is None else _rows_shown(truncator.cuts, rows_at))
+        if cuts := "; ".join(str(cut) for cut in truncator.cuts if cut.path != rows_at):
+            late_notes.append(Note(f"Cut to fit, showing {clip(cuts, _CUTS_ROOM)}.", "cut", advice))
+        cut = with_notes(body, late_notes, truncated=bool(truncator.cuts))
+        needed = len(footer(cut.notes, budget))
         if len(body) + needed <= budget or reserved >= most_reserved:
-            tail = footer(closing(late_notes), budget - len(body))
-            return (body + tail).removeprefix("\n"), bool(fitter.cuts)
+            return cut
         reserved = needed + 20
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from reach_manifest.core import jsondata
-from reach_manifest.core.config import DEFAULT_LIMITS, Clock, Limits
+from reach_manifest.core.config import DEFAULT_LIMITS, Limits, Settings
 from reach_manifest.core.diagnostics import did_you_mean
 from reach_manifest.core.result import Failure, Repair
 from reach_manifest.core.schema import type_of
@@ -44,11 +44,14 @@ def find_tool(name: str, names: Collection[str]) -> tuple[str, tuple[Repair, ...
 
 
 def check(
-    tool: Tool, arguments: object, *, clock: Clock, limits: Limits
+    tool: Tool, arguments: object, settings: Settings
 ) -> tuple[dict[str, Any], tuple[Repair, ...]]:
     """The valid arguments that a mapping or a raw string stands for, and what was changed."""
-    if (shape := tool.cache.get("shape")) is None:
-        shape = tool.cache["shape"] = Shape((tool.schema,), tool.service.schemas)
+    limits, extensions = settings.limits, settings.extensions
+    if (shape := tool.cache.get(extensions)) is None:
+        shape = tool.cache[extensions] = Shape(
+            (tool.schema,), tool.service.schemas, extensions.formats
+        )
     fields, notes = _unpack(arguments, tool, limits)
     text = jsondata.encode(fields)
     if len(text) > limits.argument_bytes:
@@ -62,7 +65,9 @@ def check(
     with bounded():
         if shape.verdict(text):
             return fields, tuple(repairs)
-        setting = RepairContext(clock=clock, limits=limits, date_order=tool.service.date_order)
+        setting = RepairContext(
+            clock=settings.clock_for(tool), limits=limits, date_order=tool.service.date_order
+        )
         try:
             fit = Repairer(setting).fit(fields, shape)
         except RecursionError:  # many unions at each of many levels

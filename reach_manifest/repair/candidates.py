@@ -108,8 +108,11 @@ def _string(value: Any, slot: Slot) -> Iterator[Candidate]:
     if isinstance(value, dict):
         return
     keywords, text = slot.shape.keywords, jsondata.as_text(value)
-    form = keywords.get("format")
-    if form in _MOMENTS:
+    form = keywords.get("format", "")
+    if form in slot.shape.formats:
+        if (spelled := slot.shape.formats[form](text)) is not None:
+            yield Candidate(spelled, notable=fold(spelled) != fold(text))
+    elif form in _MOMENTS:
         from reach_manifest.repair.dates import read_moment
 
         reading = read_moment(

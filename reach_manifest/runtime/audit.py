@@ -1,7 +1,8 @@
-"""One JSON record for each call: write them, and read them back."""
+"""The audit log: one JSON record for each call. This writes it, and reads it back."""
 
 import logging
 import os
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,34 +15,38 @@ from typing import Any
 
 from reach_manifest.core import jsondata
 from reach_manifest.core.drivers import Driver
+from reach_manifest.core.jsondata import encodable
 from reach_manifest.core.result import Failure, Result
-from reach_manifest.runtime.context import FORMAT_VERSION, Record, Trail
+from reach_manifest.core.secrets import redacted
+from reach_manifest.runtime import AuditSink
+from reach_manifest.runtime.context import CallContext
 
-Sink = str | os.PathLike[str] | Callable[[Record], Any] | None
+FORMAT_VERSION = 1
+Record = dict[str, Any]
 
 logger = logging.getLogger("reach_manifest.audit")
 
 
 class AuditLog:
-    def __init__(self, sink: Sink) -> None:
+    def __init__(self, sink: AuditSink) -> None:
         self._function = sink if callable(sink) else None
         self._file = None if sink is None or callable(sink) else Path(sink).expanduser().absolute()
 
-    def announce(self, trail: Trail) -> None:
+    def announce(self, context: CallContext) -> None:
         """Note a change before it is sent, so that a crash leaves a trace. No note, no change."""
         if self._file or logger.isEnabledFor(logging.INFO):
             try:
-                self._write(trail.record("started"))
+                self._write(_record(context, "started"))
             except OSError as error:
                 message = f"Nothing was done, because the audit log cannot be written: {error}."
                 raise Failure("tool_failed", message) from error
 
     async def finish(
-        self, trail: Trail, outcome: str, result: Result | None, driver: Driver
+        self, context: CallContext, outcome: str, result: Result | None, driver: Driver
     ) -> None:
         if not (self._file or self._function or logger.isEnabledFor(logging.INFO)):
             return
-        record = trail.record(outcome, result)
+        record = _record(context, outcome, result)
         with _never_raising(record):
             self._write(record)
         if self._function:
@@ -53,6 +58,31 @@ class AuditLog:
             logger.info("%s", line.decode(), extra={"audit": record})
         if self._file:
             _append(self._file, line + b"\n")
+
+
+def _record(context: CallContext, outcome: str, result: Result | None = None) -> Record:
+    """`outcome` is `ok`, an error's kind, `cancelled`, `crashed`, or `started`."""
+    call, settings, tool = context.call, context.settings, context.found
+    contents: Record = {"given": None, "arguments": None, "repairs": [], "result": None}
+    if not context.is_private:
+        contents = {
+            "given": call.arguments,
+            "arguments": context.checked,
+            "repairs": [str(repair) for repair in context.repairs],
+            "result": result.text if result else None,
+        }
+    return {
+        "version": FORMAT_VERSION,
+        "id": context.id,
+        "parent": context.parent.id if context.parent else None,
+        "call_id": call.id and encodable(call.id),
+        "time": settings.clock().isoformat(timespec="milliseconds"),
+        "caller": settings.caller and encodable(settings.caller),
+        "tool": context.tool_name,
+        "effect": tool.effect if tool else None,
+        "outcome": outcome,
+        "duration_ms": round((time.monotonic() - context.began) * 1000, 1),
+    } | redacted(contents, tool, context.secrets, result.data if result else None)
 
 
 async def _hand_over(record: Record, function: Callable[[Record], Any], driver: Driver) -> None:

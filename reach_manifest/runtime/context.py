@@ -1,114 +1,106 @@
-"""What is known of a call so far, and the record that it makes."""
+"""All that one call knows, from the moment it arrives until it is audited."""
 
 import os
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from reach_manifest import expressions
 from reach_manifest.core.config import Clock, Settings
 from reach_manifest.core.drivers import Driver
 from reach_manifest.core.jsondata import encodable
-from reach_manifest.core.result import Answer, Call, Failure, Repair, Result
-from reach_manifest.core.secrets import Secrets, redacted
-from reach_manifest.core.store import Recent
+from reach_manifest.core.result import Answer, Call, Failure, Note, Repair, Result
+from reach_manifest.core.secrets import Secrets
 from reach_manifest.core.tool import Tool
-from reach_manifest.runtime.tokens import Tokens
+from reach_manifest.runtime import Runtime
+from reach_manifest.runtime.approval import Approval, Approver
+from reach_manifest.runtime.index import ToolIndex
 
-if TYPE_CHECKING:
-    from reach_manifest.transport import Network
+NOT_SET_UP = "Do not try again; tell the user that this tool is not set up correctly."
+
+Stages = Callable[["CallContext"], Awaitable[Result]]
+# Keeps the data of a result that was cut, and gives the advice on reading the rest of it.
+Keeper = Callable[["CallContext", Answer], Awaitable[str | None]]
 
 
-FORMAT_VERSION = 1
+@dataclass(slots=True, kw_only=True, repr=False)
+class CallContext:
+    """Every stage of the pipeline takes it, and adds what it has found out."""
 
-Record = dict[str, Any]
-
-
-@dataclass(slots=True, repr=False)
-class Trail:
     call: Call
+    tools: ToolIndex
     settings: Settings
-    parent: "Trail | None" = None  # the chain that this call is a step of
+    runtime: Runtime
+    driver: Driver
+    perform: Stages  # the whole pipeline, for the calls that this one makes
+    approval: Approval = field(default_factory=Approval)
+    keeper: Keeper | None = None
+    parent: "CallContext | None" = None  # the call that made this one, such as a chain
     secrets: Secrets = field(default_factory=Secrets)
-    tool: Tool | None = None
-    arguments: dict[str, Any] | None = None
-    repairs: tuple[Repair, ...] = ()
-    deadline: float = float("inf")
     began: float = field(default_factory=time.monotonic)
+
+    found: Tool | None = None  # None until the call's name has led to a tool
+    checked: dict[str, Any] | None = None  # the arguments after repair
+    arguments: dict[str, Any] = field(default_factory=dict)  # the same, with their defaults
+    repairs: tuple[Repair, ...] = ()
+    approved_by: Approver | None = None
+    deadline: float = float("inf")  # a `time.monotonic()`
+    notes: tuple[Note, ...] = ()  # what the model was told beside the data
+    failure: Failure | None = None  # as it was raised, before any masking
+    is_private: bool = False  # its arguments and result stay out of the audit log
     _id: str = ""
 
     @property
     def id(self) -> str:
+        """The id of its audit record."""
         self._id = self._id or os.urandom(8).hex()
         return self._id
 
     @property
+    def tool(self) -> Tool:
+        assert self.found, "the call has not been checked"
+        return self.found
+
+    @property
     def tool_name(self) -> str:
-        return self.tool.name if self.tool else encodable(self.call.tool)[:200]
+        """The tool's name, or what the model wrote if that names none."""
+        return self.found.name if self.found else encodable(self.call.tool)[:200]
 
-    def record(self, outcome: str, result: Result | None = None) -> Record:
-        """`outcome` is `ok`, an error's kind, `cancelled`, `crashed`, or `started`."""
-        seconds = time.monotonic() - self.began
-        private = {
-            "given": self.call.arguments,
-            "arguments": self.arguments,
-            "repairs": [str(repair) for repair in self.repairs],
-            "result": result.text if result else None,
-        }
-        return {
-            "version": FORMAT_VERSION,
-            "id": self.id,
-            "parent": self.parent.id if self.parent else None,
-            "call_id": self.call.id and encodable(self.call.id),
-            "time": self.settings.clock().isoformat(timespec="milliseconds"),
-            "caller": self.settings.caller and encodable(self.settings.caller),
-            "tool": self.tool_name,
-            "effect": self.tool.effect if self.tool else None,
-            "outcome": outcome,
-            "duration_ms": round(seconds * 1000, 1),
-        } | redacted(private, self.tool, self.secrets, result.data if result else None)
-
-
-NOT_SET_UP = "Do not try again; tell the user that this tool is not set up correctly."
-
-
-class Resources:
-    """What outlives a call. A toolbox shares it with its views, so every key names its owner."""
-
-    def __init__(self, transport: Any = None) -> None:
-        self._transport = transport
-        self.tokens = Tokens()
-        self.bookmarks: Recent[Any] = Recent(1_000)
-
-    @cached_property
-    def network(self) -> "Network":
-        from reach_manifest.transport import Network
-
-        return Network(self._transport)
-
-    def close(self) -> None:
-        if "network" in vars(self):
-            self.network.close()
-
-
-@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
-class Invocation:
-    tool: Tool
-    arguments: dict[str, Any]  # checked, with defaults filled in
-    settings: Settings
-    resources: Resources
-    driver: Driver
-    secrets: Secrets
-    deadline: float  # a `time.monotonic()`
-    # Runs another tool through the whole pipeline, under this call's approval and deadline.
-    call_step: Callable[[Call], Awaitable[Result]]
+    @property
+    def is_change(self) -> bool:
+        return self.tool.effect != "read"
 
     @property
     def clock(self) -> Clock:
         return self.settings.clock_for(self.tool)
+
+    def child(self, call: Call) -> "CallContext":
+        """The context of a call that this one makes, under the same approval and deadline."""
+        return CallContext(
+            call=call,
+            tools=self.tools,
+            settings=self.settings,
+            runtime=self.runtime,
+            driver=self.driver,
+            perform=self.perform,
+            parent=self,
+            secrets=self.secrets,
+            deadline=self.deadline,
+        )
+
+    def checked_call(self) -> Call:
+        """The repaired call, for the program's callbacks. It is a copy, so they cannot alter it."""
+        return Call(
+            tool=self.tool.name,
+            arguments=deepcopy(self.checked),
+            id=self.call.id,
+            effect=self.tool.effect,
+            caller=self.settings.caller,
+            repairs=self.repairs,
+        )
 
     def scope(self, answer: Answer | None = None) -> dict[str, Any]:
         """The names that an expression sees."""
@@ -127,8 +119,8 @@ class Invocation:
         return expressions.probe(condition, scope, clock=self.clock)
 
     @contextmanager
-    def blaming_the_manifest(self) -> Iterator[None]:
-        """A broken expression is nothing that the model could put right."""
+    def expression_errors(self) -> Iterator[None]:
+        """Fail the call as the manifest's fault if an expression in this block is broken."""
         try:
             yield
         except expressions.ExpressionError as error:

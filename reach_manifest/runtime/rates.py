@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from reach_manifest.core.drivers import Driver
 from reach_manifest.core.result import Failure
-from reach_manifest.core.store import redis_client
+from reach_manifest.core.store import RedisStore, Store
 from reach_manifest.core.tool import Tool
 
 if TYPE_CHECKING:
@@ -24,8 +24,8 @@ _MEMORY_STORES = 256
 
 
 class Rates:
-    def __init__(self, store: str | None) -> None:
-        self._store = store
+    def __init__(self, store: Store) -> None:
+        self._store = store if isinstance(store, RedisStore) else None
         self._limiters: dict[int, RateLimiter] = {}
         self._starting = threading.Lock()
 
@@ -72,10 +72,10 @@ class Rates:
             return self._limiters[number]
 
 
-def _in_redis(url: str) -> "Storage":
+def _in_redis(store: RedisStore) -> "Storage":
     from limits.storage import RedisStorage
 
-    pool = redis_client(url).connection_pool
+    pool = store.client.connection_pool
     return RedisStorage(
         "redis://", connection_pool=pool, key_prefix="reach:rates", wrap_exceptions=True
     )

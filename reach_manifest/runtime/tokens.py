@@ -8,14 +8,14 @@ from concurrent.futures import Future
 
 from reach_manifest.core.drivers import Driver
 from reach_manifest.core.result import Failure
-from reach_manifest.core.store import Recent
+from reach_manifest.core.store import MemoryStore
 
 _EARLY_SECONDS = 30  # a token is renewed this long before it runs out
 
 
 class Tokens:
     def __init__(self) -> None:
-        self._known: Recent[str] = Recent(10_000)
+        self._known = MemoryStore()
         # Futures of the threading kind, since callers may be on any thread or loop.
         self._fetching: dict[tuple[int, str], Future[Failure | None]] = {}
 
@@ -30,7 +30,7 @@ class Tokens:
     ) -> str:
         """`fetch` gives a token and its lifetime. `refused` are those that the API turned away."""
         flight = os.getpid(), key  # a fetch that was under way at a fork never ends in the child
-        while (token := self._known.get(key)) is None or token in refused:
+        while (token := await self._get(key, driver)) is None or token in refused:
             mine: Future[Failure | None] = Future()
             if (other := self._fetching.setdefault(flight, mine)) is not mine:
                 if failure := await driver.io(_outcome(other, deadline)):
@@ -39,9 +39,10 @@ class Tokens:
                 continue
             failed = None
             try:
-                if (token := self._known.get(key)) is None or token in refused:
+                if (token := await self._get(key, driver)) is None or token in refused:
                     token, seconds = await fetch()
-                    self._known.put(key, token, seconds=max(seconds - _EARLY_SECONDS, seconds / 2))
+                    lifetime = max(seconds - _EARLY_SECONDS, seconds / 2)
+                    await self._known.put(driver, key, token.encode(), lifetime)
                 return token
             except Failure as error:
                 failed = error if error.kind != "timeout" else None  # others may have more time
@@ -50,6 +51,10 @@ class Tokens:
                 del self._fetching[flight]
                 mine.set_result(failed)
         return token
+
+    async def _get(self, key: str, driver: Driver) -> str | None:
+        token = await self._known.get(driver, key)
+        return token.decode() if token else None
 
 
 async def _outcome(fetching: Future[Failure | None], deadline: float) -> Failure | None:

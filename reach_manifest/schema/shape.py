@@ -1,10 +1,11 @@
 """What a schema asks of one value, with its references and `allOf`s laid flat."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 from reach_manifest.core import jsondata
+from reach_manifest.core.config import Format
+from reach_manifest.core.lazy import lazy
 from reach_manifest.core.schema import TYPE_NAMES, every_node, ref_name, type_of, types
 from reach_manifest.core.text import by_fold, fold
 from reach_manifest.core.tool import Schema
@@ -23,11 +24,13 @@ class Shape:
         self,
         schemas: tuple[Schema, ...],
         shared: Mapping[str, Schema],
+        formats: Mapping[str, Format] = {},
         chosen: frozenset[int] = frozenset(),
         family: dict[object, "Shape"] | None = None,
     ) -> None:
         self._schemas = schemas
         self._shared = shared
+        self.formats = formats  # the program's own
         self._chosen = chosen  # the unions, by id, whose branch is among the schemas
         self._family = {} if family is None else family
 
@@ -36,26 +39,28 @@ class Shape:
         unique = {id(schema): schema for schema in map(_as_dict, schemas) if schema}
         key = (tuple(unique), chosen)
         if key not in self._family:
-            self._family[key] = Shape(tuple(unique.values()), self._shared, chosen, self._family)
+            self._family[key] = Shape(
+                tuple(unique.values()), self._shared, self.formats, chosen, self._family
+            )
         return self._family[key]
 
-    @cached_property
+    @lazy
     def _whole(self) -> Schema:
         return self._schemas[0] if len(self._schemas) == 1 else {"allOf": [{}, *self._schemas]}
 
-    @cached_property
+    @lazy
     def verdict(self) -> Verdict:
-        return compile_schema(self._whole, self._shared)
+        return compile_schema(self._whole, self._shared, self.formats)
 
     def accepts(self, value: object) -> bool:
         return self.verdict(jsondata.encode(value))
 
-    @cached_property
+    @lazy
     def size(self) -> "Shape":
         """Only what a list or an object is asked as a whole, whatever it holds."""
         return Shape(({k: v for k, v in self.keywords.items() if k in _SIZES},), self._shared)
 
-    @cached_property
+    @lazy
     def parts(self) -> list[Schema]:
         found: dict[int, Schema] = {}
         queue = list(self._schemas)
@@ -66,17 +71,17 @@ class Shape:
                 queue += map(_as_dict, part.get("allOf", ()))
         return list(found.values())
 
-    @cached_property
+    @lazy
     def keywords(self) -> Schema:
         """The parts as one schema, the nearest first. It guides a reading, and judges nothing."""
         return {key: held for part in reversed(self.parts) for key, held in part.items()}
 
-    @cached_property
+    @lazy
     def options(self) -> list[Any]:
         keywords = self.keywords
         return [keywords["const"]] if "const" in keywords else list(keywords.get("enum", ()))
 
-    @cached_property
+    @lazy
     def spellings(self) -> dict[str, list[Any]]:
         """The values that a folded text stands for: as their name, alias or meaning."""
         named = {jsondata.as_text(option): option for option in self.options}
@@ -90,7 +95,7 @@ class Shape:
             found.setdefault(fold(jsondata.as_text(text)), []).append(value)
         return found
 
-    @cached_property
+    @lazy
     def types(self) -> tuple[str, ...]:
         """As declared, or else as the other keywords imply."""
         declared = [types(part) for part in self.parts if "type" in part]
@@ -100,7 +105,7 @@ class Shape:
         names = [*map(type_of, self.options), *(implied[k] for k in implied if k in self.keywords)]
         return tuple(dict.fromkeys(names))
 
-    @cached_property
+    @lazy
     def branches(self) -> list["Shape"]:
         """This shape with each branch of its first open union, if it has one."""
         for part in self.parts:
@@ -130,11 +135,11 @@ class Shape:
         new = [s for s in map(_as_dict, added) if all(s is not part for part in self.parts)]
         return self._relative((*self._schemas, *new), self._chosen) if new else self
 
-    @cached_property
+    @lazy
     def names(self) -> list[str]:
         return list(dict.fromkeys(n for part in self.parts for n in part.get("properties", ())))
 
-    @cached_property
+    @lazy
     def names_by_fold(self) -> dict[str, str]:
         return by_fold(self.names)
 
@@ -158,7 +163,7 @@ class Shape:
     def item(self, index: int) -> "Shape":
         return self._items[min(index, len(self._items) - 1)]
 
-    @cached_property
+    @lazy
     def _items(self) -> list["Shape"]:
         """A shape for each position that has its own, then one for all the rest."""
         rows = [[*part.get("prefixItems", ()), part.get("items", True)] for part in self.parts]
@@ -177,7 +182,7 @@ class Shape:
     def forbidden(self) -> bool:
         return any(schema is _NOTHING for schema in self._schemas)
 
-    @cached_property
+    @lazy
     def secret(self) -> bool:
         """Whether a value of this shape may be, or may hold, a password."""
         nodes = every_node(self._whole, self._shared)

@@ -8,11 +8,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import lru_cache, partial
 from time import thread_time
 from typing import TYPE_CHECKING, Any
 
 from reach_manifest.core import jsondata
+from reach_manifest.core.config import Format
 from reach_manifest.core.diagnostics import dotted
 from reach_manifest.core.result import Failure
 from reach_manifest.core.schema import ASSERTIONS, map_children, reachable
@@ -159,7 +160,9 @@ _FORMATS: dict[str, Callable[..., bool]] = {
 }
 
 
-def compile_schema(schema: Schema, shared: Mapping[str, Schema]) -> Verdict:
+def compile_schema(
+    schema: Schema, shared: Mapping[str, Schema], formats: Mapping[str, Format] = {}
+) -> Verdict:
     """A function that says whether some JSON text obeys the schema."""
     import jsonschema_rs
 
@@ -169,13 +172,17 @@ def compile_schema(schema: Schema, shared: Mapping[str, Schema]) -> Verdict:
             jsondata.dumps(_asserted(schema) | {"schemas": targets}),
             draft=jsonschema_rs.Draft202012,
             validate_formats=True,
-            formats=_FORMATS,
+            formats=_FORMATS | {name: partial(_is_spelled_right, f) for name, f in formats.items()},
             keywords={"pattern": PatternKeyword},
             offline=True,
         ).is_valid
     except jsonschema_rs.ValidationError as error:
         message = f"The schema is not valid at `{dotted(error.instance_path)}`: {error.message}."
         raise Failure("tool_failed", message) from error
+
+
+def _is_spelled_right(spell: Format, text: str) -> bool:
+    return spell(text) == text
 
 
 def valid_samples(

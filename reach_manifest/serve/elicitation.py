@@ -1,11 +1,10 @@
-"""Who approves a call: the host alone, or also its user, through elicitation.
+"""Approval through an MCP client: by the host alone, or also by its user, through elicitation.
 
 Before 2026-07-28 a server sends the question and waits. Since then it ends the request with the
 question and a sealed state, and the client calls again with the answer, at any replica.
 """
 
 import asyncio
-import unicodedata
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,53 +21,36 @@ from reach_manifest.catalog import Catalog
 from reach_manifest.core import jsondata
 from reach_manifest.core.drivers import AWAITING
 from reach_manifest.core.result import Call, Failure, Result
-from reach_manifest.core.secrets import without_passwords
-from reach_manifest.core.tool import Effect, Tool
+from reach_manifest.core.store import StoreError
+from reach_manifest.runtime import Runtime
+from reach_manifest.runtime.approval import (
+    OPEN,
+    Approval,
+    Decision,
+    Ticket,
+    needing_store,
+    paused_call,
+    question,
+)
 from reach_manifest.serve.auth import client_name
-from reach_manifest.serve.tickets import RedisTickets, Tickets
+from reach_manifest.toolbox import perform, runtime_of
 
 ANSWER_SECONDS = 600
 YES_OR_NO: dict[str, Any] = {"type": "object", "properties": {}}  # a form to accept or decline
-
-_MOST_VALUE_CHARS = 2_000
-# Controls, format marks and separators: they hide text, break a line or reorder what is read.
-_UNSEEN = ("Cc", "Cf", "Zl", "Zp")
-_WARNINGS: dict[Effect, str] = {
-    "read": "",
-    "write": " It makes a change.",
-    "destructive": " It may delete or overwrite something for good.",
-}
-
-
-def question(call: Call, tool: Tool) -> str:
-    """The repaired arguments and the defaults, one a line, with passwords masked."""
-    arguments = without_passwords(tool, tool.defaults | call.arguments)
-    lines = (f"{name}: {_shown(value)}" for name, value in arguments.items())
-    return "\n".join([f"Run {tool.name}?{_WARNINGS[tool.effect]}", *map(_visible, lines)])
-
-
-def _shown(value: object) -> str:
-    text = jsondata.dumps(value)
-    shown = text[:_MOST_VALUE_CHARS]
-    left = len(text) - _MOST_VALUE_CHARS
-    return f"{shown}… ({left:,} more characters are not shown)" if left > 0 else shown
-
-
-def _visible(text: str) -> str:
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _UNSEEN else c for c in text)
 
 
 ASK = "reach_manifest.ask"  # in the scope of a request whose client can be asked
 
 _SESSION, _CAN_BE_ASKED = "mcp-session-id", "forms."
+_POLL_SECONDS = 0.2
 _MOST_READ_BYTES = 256_000  # a handshake or an answer is far shorter
 
 
-def relaying(app: ASGIApp, tickets: RedisTickets) -> ASGIApp:
+def relaying(app: ASGIApp, runtime: Runtime) -> ASGIApp:
     async def relay(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await app(scope, receive, send)
-        exchange = _Exchange(scope, receive, send, tickets)
+        exchange = _Exchange(scope, receive, send, runtime)
         if Headers(scope=scope).get(_SESSION, "").startswith(_CAN_BE_ASKED):
             scope[ASK] = exchange.ask
         return await app(scope, exchange.receive, exchange.send)
@@ -79,8 +61,8 @@ def relaying(app: ASGIApp, tickets: RedisTickets) -> ASGIApp:
 class _Exchange:
     """It acts only on what the SDK has accepted, and so after the checks of token and origin."""
 
-    def __init__(self, scope: Scope, receive: Receive, send: Send, tickets: RedisTickets) -> None:
-        self._scope, self._receive, self._send, self._tickets = scope, receive, send, tickets
+    def __init__(self, scope: Scope, receive: Receive, send: Send, runtime: Runtime) -> None:
+        self._scope, self._receive, self._send, self._runtime = scope, receive, send, runtime
         self._body = b""
         self._streaming = asyncio.Event()
 
@@ -99,13 +81,25 @@ class _Exchange:
         self._streaming.set()
 
     async def ask(self, words: str) -> bool:
-        ticket = await self._tickets.issue(ANSWER_SECONDS)
+        ticket = await Ticket.issue(self._runtime, AWAITING, ANSWER_SECONDS)
         params = {"message": words, "requestedSchema": YES_OR_NO}
-        request = {"jsonrpc": "2.0", "id": ticket, "method": "elicitation/create", "params": params}
+        request = {
+            "jsonrpc": "2.0",
+            "id": ticket.id,
+            "method": "elicitation/create",
+            "params": params,
+        }
         frame = b"event: message\r\ndata: %b\r\n\r\n" % jsondata.encode(request)
         await self._streaming.wait()
         await self._send({"type": "http.response.body", "body": frame, "more_body": True})
-        return await self._tickets.await_answer(ticket) == self._signed("accept")
+        # Polled, since a blocking read would hold a thread for as long as the user thinks.
+        with needing_store():
+            while (answer := await self._runtime.store.get(AWAITING, ticket.key)) == OPEN:
+                await asyncio.sleep(_POLL_SECONDS)
+        if answer is None:
+            raise TimeoutError
+        await ticket.redeem(self._runtime, AWAITING)
+        return answer == self._signed("accept")
 
     def _offers_forms(self) -> bool:
         match self._message():
@@ -121,9 +115,15 @@ class _Exchange:
                 answer = self._signed("decline")
             case _:
                 return
+
+        def answered(stored: bytes | None) -> bytes | None:
+            return answer if stored == OPEN else stored
+
         try:
-            await self._tickets.answer(ticket, answer)
-        except Failure:
+            await self._runtime.store.update(
+                AWAITING, Ticket(ticket, listed=True).key, answered, ANSWER_SECONDS
+            )
+        except StoreError:
             response["status"] = 503
 
     def _signed(self, action: str) -> bytes:
@@ -145,62 +145,59 @@ _ASK_THE_OPERATOR = (
     "Nothing was done. Do not try again. Tell the user to use a client that supports MCP "
     "elicitation, or to start the server with --allow-unasked."
 )
-_CHECK_FIRST = (
-    "Nothing was done this time. Check whether the change took effect before asking anew."
-)
 
 
 @dataclass(slots=True, kw_only=True, repr=False)
-class Approval:
-    """One `tools/call` request. `catalog` is its caller's view."""
+class Elicitation:
+    """The approval of one `tools/call` request. `catalog` is its caller's view."""
 
     ctx: ServerRequestContext[Any, Any]
     params: types.CallToolRequestParams
     catalog: Catalog
-    tickets: Tickets
     allow_unasked: bool
-    _ticket: str = ""
-    _question: str = ""  # set when the request is to end with it
+    _pause: tuple[str, Ticket] | None = None  # the question, when the request is to end with it
 
     async def perform(self, call: Call) -> Result:
         if self.params.request_state is None:
-            return await self.catalog.bind(approve=self._decide).perform(call, AWAITING)
+            return await perform(self.catalog, call, AWAITING, Approval(ask=self._ask))
         # The SDK has unsealed this, and checked its caller, request and expiry.
-        self._ticket, tool, arguments, readings = jsondata.loads(self.params.request_state)
-        approved = replace(call, tool=tool, arguments=arguments)
-        result = await self.catalog.bind(approve=self._take_answer).perform(approved, AWAITING)
-        return replace(result, text=readings + result.text)
+        ticket, saved = jsondata.loads(self.params.request_state)
+        paused = replace(Call.from_dict(saved), id=call.id)
+        approval = Approval(answer=self._answer(paused), ticket=Ticket(ticket, listed=True))
+        return await perform(self.catalog, paused, AWAITING, approval)
 
     def pause(self, result: Result) -> types.InputRequiredResult | None:
         """The question, if there is one. Its state holds the repaired call, which is what runs."""
-        if not self._question:
+        if not self._pause:
             return None
-        readings = result.text.removesuffix(str(result.error))
-        form = types.ElicitRequestFormParams(message=self._question, requested_schema=YES_OR_NO)
+        words, ticket = self._pause
+        form = types.ElicitRequestFormParams(message=words, requested_schema=YES_OR_NO)
         return types.InputRequiredResult(
             input_requests={_KEY: types.ElicitRequest(params=form)},
-            request_state=jsondata.dumps([self._ticket, result.tool, result.arguments, readings]),
+            request_state=jsondata.dumps([ticket.id, paused_call(result).as_dict()]),
         )
 
-    async def _decide(self, call: Call) -> bool | None:
-        box = self.catalog.box
-        if (verdict := await self._own_verdict(call)) is not None:
-            return verdict
-        tool = box.tools[call.tool]
+    def _answer(self, paused: Call) -> bool | None:
+        answer = (self.params.input_responses or {}).get(_KEY)
+        # A further repair, as by a replica with a newer manifest, is not what the user saw.
+        is_as_shown = not self.catalog.check(paused.tool, paused.arguments).repairs
+        if isinstance(answer, types.ElicitResult) and is_as_shown:
+            return answer.action == "accept"
+        return None
+
+    async def _ask(self, call: Call) -> Decision | None:
+        """Decide what the toolbox's own `approve` has left open."""
+        tool = self.catalog.box.tools[call.tool]
         seen_by_name = not self.catalog.searches and self.params.name == tool.name
         if seen_by_name and tool.effect == "write" and tool.approval != "required":
-            return True
+            return Decision(True, "host")
         if ask := self._way_to_ask():
-            return await ask(question(call, tool))
+            answer = await ask(question(call, tool))
+            return None if answer is None else Decision(answer)
         if self.allow_unasked:
-            return True
+            return Decision(True, "host")
         message = f"{call.tool} needs the user's approval, and this client cannot be asked for it."
         raise Failure("needs_approval", message, _ASK_THE_OPERATOR)
-
-    async def _own_verdict(self, call: Call) -> bool | None:
-        """A toolbox's own `approve` comes first. Only its None leaves the matter to MCP."""
-        approve = self.catalog.box.settings.approve
-        return await AWAITING.invoke(partial(approve, call)) if callable(approve) else approve
 
     def _way_to_ask(self) -> Callable[[str], Awaitable[bool | None]] | None:
         ctx = self.ctx
@@ -216,17 +213,7 @@ class Approval:
         return answer.action == "accept"
 
     async def _ask_later(self, words: str) -> None:
-        self._ticket = await self.tickets.issue(ANSWER_SECONDS)
-        self._question = words
-
-    async def _take_answer(self, call: Call) -> bool | None:
-        answer = (self.params.input_responses or {}).get(_KEY)
-        # A further repair, as by a replica with a newer manifest, is not what the user saw.
-        if call.repairs or not isinstance(answer, types.ElicitResult):
-            return None
-        if not await self.tickets.redeem(self._ticket):
-            raise Failure("denied", "This approval was used already, or has lapsed.", _CHECK_FIRST)
-        return answer.action == "accept" and await self._own_verdict(call) is not False
+        self._pause = words, await Ticket.issue(runtime_of(self.catalog), AWAITING, ANSWER_SECONDS)
 
 
 async def _in_time(ask: Callable[[str], Awaitable[bool]], words: str) -> bool | None:

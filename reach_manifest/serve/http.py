@@ -25,7 +25,7 @@ from reach_manifest.serve.auth import KnownClients, SetupError
 from reach_manifest.serve.elicitation import relaying
 from reach_manifest.serve.server import McpServer
 from reach_manifest.serve.stdio import stopping_with
-from reach_manifest.serve.tickets import RedisTickets
+from reach_manifest.toolbox import runtime_of
 
 Clients = Mapping[str, str] | TokenVerifier | None
 
@@ -49,19 +49,19 @@ def asgi_app(
     `clients` maps names to bearer tokens, or is a `TokenVerifier` of the SDK. `hosts` and `origins`
     are accepted besides loopback's.
     """
-    settings = server.catalog.box.settings
+    settings, runtime = server.catalog.settings, runtime_of(server.catalog)
     if clients is None and (named := [*filter(lambda h: not is_loopback(h), hosts)]):
         raise SetupError(f"Serving as {named[0]} {_NEEDS_CLIENTS}")
     _check_form(hosts, _HOST, "a host, such as mcp.example.com")
     _check_form(origins, _ORIGIN, "an origin, such as https://app.example.com")
-    if settings.store and not server.has_seal_key:
+    if runtime.store.is_shared and not server.has_seal_key:
         raise SetupError(
             "Replicas need a common key to seal approvals: set REACH_SEAL_KEY (`seal_key` in "
             "Python) to the same 32 or more random characters on each."
         )
     verifier = KnownClients(clients) if isinstance(clients, Mapping) else clients
     app = server.streamable_http_app(
-        stateless_http=bool(settings.store),
+        stateless_http=runtime.store.is_shared,
         max_request_body_size=_BODY_TO_ARGUMENTS * settings.limits.argument_bytes,
         transport_security=TransportSecuritySettings(
             allowed_hosts=_on_any_port([*_LOOPBACK, *hosts]),
@@ -72,8 +72,8 @@ def asgi_app(
     )
     # The SDK answers a GET with a stream that never ends, and would hold up a graceful stop.
     app.router.routes.insert(0, Route("/mcp", _no_stream, methods=["GET"]))
-    if isinstance(server.tickets, RedisTickets):
-        app.add_middleware(relaying, server.tickets)
+    if runtime.store.is_shared:
+        app.add_middleware(relaying, runtime)
     if verifier is None:
         app.add_middleware(_ThisMachineOnly)
     else:

@@ -14,12 +14,12 @@ from reach_manifest import providers
 from reach_manifest.catalog import Catalog
 from reach_manifest.core.drivers import AWAITING
 from reach_manifest.core.result import Call
+from reach_manifest.core.store import RedisStore, StoreError
 from reach_manifest.core.text import clip
 from reach_manifest.runtime import tracing
 from reach_manifest.serve.auth import SetupError, client_name
-from reach_manifest.serve.elicitation import ANSWER_SECONDS, Approval
-from reach_manifest.serve.tickets import MemoryTickets, RedisTickets, Tickets
-from reach_manifest.toolbox import Patterns, Toolbox
+from reach_manifest.serve.elicitation import ANSWER_SECONDS, Elicitation
+from reach_manifest.toolbox import Patterns, Toolbox, runtime_of
 
 Context = ServerRequestContext[Any, Any]
 PerClient = Callable[[str | None], Mapping[str, Any] | Awaitable[Mapping[str, Any]]]
@@ -57,8 +57,11 @@ class McpServer(Server[Any]):
             # No argument is mirrored in a header. To learn so, the SDK would list all at each call.
             get_tool_input_schema=lambda name: None,
         )
-        store = box.settings.store
-        self.tickets: Tickets = RedisTickets(store) if store else MemoryTickets()
+        if isinstance(store := runtime_of(box).store, RedisStore):
+            try:  # so that a wrong address stops the server, and not its first call
+                store.ping()
+            except StoreError as error:
+                raise SetupError(f"The store cannot be used. {error}.") from None
         self._allow_unasked, self._per_client = allow_unasked, per_client
         self.catalog = Catalog(box, search=search)
         # Picking among many tools, and indexing them, is too slow to repeat at each request.
@@ -91,11 +94,10 @@ class McpServer(Server[Any]):
     async def _call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> Any:
         call = Call(tool=params.name, arguments=params.arguments, id=str(ctx.request_id))
         catalog = await self._view(ctx)
-        approval = Approval(
+        approval = Elicitation(
             ctx=ctx,
             params=params,
             catalog=catalog,
-            tickets=self.tickets,
             allow_unasked=self._allow_unasked,
         )
         attributes = {"mcp.method.name": ctx.method, "mcp.protocol.version": ctx.protocol_version}

@@ -1,6 +1,7 @@
 """Sockets: send one request once, within a deadline and a size, and say whether it left."""
 
 import asyncio
+import random
 import time
 import zlib
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Mapping
@@ -22,8 +23,11 @@ __all__ = [
     "Network",
     "Reply",
     "Request",
+    "TooManyRedirects",
     "TransportFault",
     "asked_wait",
+    "backoff",
+    "follow_redirects",
     "is_allowed_host",
     "join_url",
     "origin_of",
@@ -150,6 +154,7 @@ HEADERS = {
     "user-agent": "reach-manifest",
 }
 _CONNECT_SECONDS = 10
+_LONGEST_BACKOFF = 8
 _NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 
@@ -308,3 +313,31 @@ def asked_wait(headers: Mapping[str, str]) -> float | None:
             if (seconds := float(read(headers[name]))) >= 0:
                 return min(seconds, _LONGEST)
     return None
+
+
+def backoff(attempt: int, first: float, asked: float | None) -> float:
+    """Seconds to wait before trying again: what the server asked for, or a growing pause.
+
+    Both are jittered, so that callers who failed together do not come back together.
+    """
+    pause = min(first * 2.0 ** min(attempt, 30), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
+    return pause if asked is None else asked + pause / 10
+
+
+class TooManyRedirects(Exception):
+    pass
+
+
+async def follow_redirects(
+    request: Request,
+    send: Callable[[Request], Awaitable[Reply]],
+    onward: Callable[[Request, Reply], Request | None],
+    limit: int,
+) -> Reply:
+    """Send a request, and then each one that `onward` makes of a reply, until it makes none."""
+    for _ in range(limit + 1):
+        reply = await send(request)
+        if (following := onward(request, reply)) is None:
+            return reply
+        request = following
+    raise TooManyRedirects(f"more than {limit} redirects")

@@ -1,7 +1,8 @@
-"""An httpx transport that is one HTTP/1.1 connection: h11 on an asyncio socket.
+"""HTTP/1.1 connections, and the idle ones that are kept for each event loop.
 
-httpx's own transport puts a pool, locks and anyio between the same two, which was over a third of
-the CPU of a whole call. It still serves the routes that go through a proxy.
+A connection is an httpx transport: h11 on an asyncio socket. httpx's own puts a pool, locks and
+anyio between the same two, and looks at every connection for every request, which was over a
+third of the CPU of a whole call. It still serves the routes that go through a proxy.
 """
 
 import asyncio

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import sys
+from contextlib import suppress
+from copy import deepcopy
 
 import agents
 import pydantic_ai
@@ -20,15 +22,10 @@ from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
 from reach_manifest import Catalog
-from reach_manifest.adapters import adapt
 from tests.servers import Reply
 
 REFUND = ("refund", {"day": "yesterday"})
 THREAD = {"configurable": {"thread_id": "1"}}
-
-
-def adapted(box, framework):
-    return adapt(box, framework) if isinstance(box, Catalog) else box.adapt(framework)
 
 
 def ai_message(calls):
@@ -44,7 +41,7 @@ class Graph:
     """A runner makes `calls` in one reply. It has `schemas`, `texts`, `waiting` and `resume`."""
 
     def __init__(self, box, *calls, saver=None):
-        tools = adapted(box, "langchain")
+        tools = box.adapt("langchain")
         self.schemas = [convert_to_openai_tool(tool)["function"]["parameters"] for tool in tools]
         self.graph = self.build(tools, calls, saver or InMemorySaver())
         if calls:
@@ -99,7 +96,7 @@ class PydanticAgent:
     def move_to(self, box):
         self.agent = pydantic_ai.Agent(
             self.model,
-            toolsets=[adapted(box, "pydantic-ai")],
+            toolsets=[box.adapt("pydantic-ai")],
             output_type=[str, pydantic_ai.DeferredToolRequests],
         )
 
@@ -117,7 +114,7 @@ class PydanticAgent:
 
 class OpenAIAgent:
     def __init__(self, box, *calls):
-        tools = adapted(box, "openai-agents")
+        tools = box.adapt("openai-agents")
         self.schemas = [tool.params_json_schema for tool in tools]
         reply = [
             function_call(name, as_text(a), call_id=f"c{n}") for n, (name, a) in enumerate(calls)
@@ -127,7 +124,7 @@ class OpenAIAgent:
         self.step("Go.")
 
     def move_to(self, box):
-        self.agent = self.agent.clone(tools=adapted(box, "openai-agents"))
+        self.agent = self.agent.clone(tools=box.adapt("openai-agents"))
 
     def step(self, given):
         config = agents.RunConfig(tracing_disabled=True)
@@ -222,10 +219,41 @@ def test_an_approved_number_keeps_its_digits(runner, load, api):
     assert api.seen[0].body == b'{"sum":12345678901234567.80}'
 
 
-def test_a_refused_change_never_runs(runner, shop, api):
-    run = runner(shop(), REFUND)
+def test_a_refused_change_never_runs_and_is_audited(runner, shop, api):
+    records = []
+    run = runner(shop(audit=records.append), REFUND)
+    if hasattr(run, "move_to"):
+        run.move_to(shop(audit=records.append))
     run.resume(False)
     assert (run.waiting, len(run.texts), api.seen) == ([], 1, [])
+    ends = [(r["tool"], r["outcome"]) for r in records if r["outcome"] != "needs_approval"]
+    assert ends == [("refund", "denied")]
+
+
+@pytest.mark.parametrize("runner", [PydanticAgent, OpenAIAgent])
+def test_two_processes_that_resume_one_pause_make_one_change(runner, shop, api):
+    for pauses in (1, 2):  # the second conversation is just like the first, and has its own turn
+        run = runner(shop(), ("refund", {"day": "2027-01-05"}))
+        paused = run.run
+        run.resume(True)
+        run.run, run.waiting = (
+            paused,
+            getattr(paused, "interruptions", None) or paused.output.approvals,
+        )
+        run.move_to(shop())
+        with suppress(AssertionError, agents.testing.UnexpectedModelCall):  # the script has ended
+            run.resume(True)
+        assert len(api.seen) == pauses
+
+
+def test_two_copies_of_a_graphs_checkpoint_make_one_change(shop, api):
+    saver = InMemorySaver()
+    Graph(shop(), REFUND, saver=saver)
+    for copy in (deepcopy(saver), saver):
+        graph = Graph(shop(), saver=copy)
+        graph.step(Command(resume=True))
+    assert len(api.seen) == 1
+    assert "used already" in graph.texts[0]
 
 
 @pytest.mark.parametrize("verdict", [True, False])

@@ -151,6 +151,20 @@ def test_another_process_resumes_the_parsed_state(box, tools, api):
     given = json.dumps([manifest, state])
     said = subprocess.check_output([sys.executable, "-c", RESUME], input=given, text=True)
     assert (said, len(api.seen), booked(api)) == ("Done. 2\n", 2, ["2027-01-07"])
+    with pytest.raises(ValueError, match="resumed before"):
+        scripted(box, "Done.").resume(state, {"x": True})
+    assert len(api.seen) == 2
+
+
+def test_machines_that_share_a_store_resume_a_pause_once(
+    load, tools, api, redis, monkeypatch, tmp_path
+):
+    state = scripted(load(tools), book(id="x")).run("Go").state
+    assert scripted(load(tools, store=redis.url), "Done.").resume(state, {"x": True}).answer
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "elsewhere"))
+    with pytest.raises(ValueError, match="resumed before"):
+        scripted(load(tools, store=redis.url), "Done.").resume(state, {"x": True})
+    assert booked(api) == ["2027-01-07"]
 
 
 def test_of_many_resumes_of_one_pause_only_one_makes_the_change(box, api):

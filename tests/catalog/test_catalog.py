@@ -5,6 +5,7 @@ import pytest
 
 from reach_manifest import Call, Catalog, Limits
 from reach_manifest.providers import DIALECTS, estimate_tokens
+from reach_manifest.toolbox import batches
 
 ID = {"id": {"type": "string", "description": "The order's id."}}
 TOOLS = {
@@ -118,7 +119,7 @@ def test_a_result_goes_back_under_the_name_that_was_called(catalog):
 def test_only_plain_reads_run_together(catalog):
     names = ["list_orders", "list_orders", "get_salary", "list_orders"]
     calls = [Call(tool="call_read_tool", arguments={"name": name}) for name in names]
-    assert [len(batch) for batch in catalog.batches(calls)] == [2, 1, 1]
+    assert [len(batch) for batch in batches(catalog, calls)] == [2, 1, 1]
 
 
 def test_a_view_with_only_reads_offers_no_change(catalog):

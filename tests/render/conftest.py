@@ -24,8 +24,7 @@ def show():
         rendered = render(
             tool,
             Answer(data=data, status=status, origin="https://api.test", **answer),
-            arguments={"repo": "shop"},
-            context={"user": "li"},
+            scope={"args": {"repo": "shop"}, "context": {"user": "li"}},
             clock=Clock(),
             budget=budget,
         )

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from reach_manifest.core.result import Rows
+from reach_manifest.core.result import Note, Rows
 
 ROWS = [{"id": f"row{n}.", "text": f"{n} " * 20 + "end"} for n in range(300)]
 
@@ -76,7 +76,7 @@ def test_any_data_keeps_to_any_budget_and_keeps_its_notes(show):
     rng = random.Random(6)
     for _ in range(500):
         budget = rng.choice([0, 1, 40, 500, 2000])
-        rendered = show(anything(rng), budget=budget, notes=("Saved as a.pdf.",))
+        rendered = show(anything(rng), budget=budget, notes=(Note("Saved as a.pdf."),))
         rendered.text.encode()
         if budget >= 500:
             assert "[Note: Saved as a.pdf.]" in rendered.text

@@ -1,6 +1,5 @@
 """Run the `examples` of a manifest's tools, offline or live, and record new ones."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,12 +22,11 @@ from reach_manifest.authoring.examples.runner import (
 from reach_manifest.core.config import Settings
 from reach_manifest.core.result import Result
 from reach_manifest.core.tool import Http, Tool
-from reach_manifest.manifest import Manifest, Selection, Source
+from reach_manifest.manifest import Labels, Manifest, Selection, Source
+from reach_manifest.manifest.selection import log_unused_patterns
 
 __all__ = ["Outcome", "record", "run_examples"]
 
-# A call succeeds in spite of these, and says so in a note. An example must not.
-_BROKEN = re.compile(r"the tool's (summary failed|select failed|select matched no|`paginate)")
 _NO_ANSWER = "`says` was not checked: give a `response`, or run with --live."
 _OTHER_ANSWER = "The live answer lacks `says`, which only the example's `response` must have."
 
@@ -62,8 +60,9 @@ def run_examples(
             yield Outcome(remote.file, "", remote.file, remote.line, skipped=why)
         examiner = _Examiner(manifest, tools, settings, live)
         for key, tool in manifest.tools.items():
-            if selection.picks([tool.name], tool.route, tool.tags):
+            if selection.picks(Labels.of_tool(tool)):
                 yield from (examiner.examine(key, index) for index in range(len(tool.examples)))
+    log_unused_patterns(selection.warnings())
 
 
 @dataclass
@@ -93,8 +92,8 @@ class _Examiner:
         is_answered = self.live or example.get("response") or not tool.route
         if ending := _wrong_ending(example, run.result, self.live):
             outcome.problems.append(ending)
-        elif is_answered and _BROKEN.search(text := run.result.text):
-            outcome.problems.append(_with("The answer does not fit the tool:", text))
+        elif is_answered and any(note.kind == "misfit" for note in run.notes):
+            outcome.problems.append(_with("The answer does not fit the tool:", run.result.text))
         elif (unsaid := _unsaid(example, run.result)) and bool(is_for_live) == self.live:
             outcome.problems.append(unsaid)
         elif unsaid:

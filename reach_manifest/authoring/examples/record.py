@@ -12,7 +12,8 @@ from reach_manifest.core.secrets import MASK, Secrets, is_secret_name, secrets_i
 from reach_manifest.core.tool import Builtin, Http, Tool
 from reach_manifest.documents.yaml import manifest_text
 from reach_manifest.manifest import Source
-from reach_manifest.runtime.audit import Sink
+from reach_manifest.runtime import AuditSink
+from reach_manifest.runtime.approval import Approval
 
 _ROWS_KEPT = 3
 _SAYS_CHARS = 80
@@ -26,12 +27,13 @@ def record(
     *,
     settings: Settings,
     base_url: str | None = None,
-    audit: Sink = None,
+    audit: AuditSink = None,
+    approval: Approval | None = None,
 ) -> tuple[Result, str | None]:
     """The call's result, and its example as YAML; None if the call got no answer to write down."""
     _, tools = load([source], base_url, offline=False)
     bare = tools | {name: _bare(tools[name])}
-    run = Runner(real_server, audit).run(bare, settings, name, arguments)
+    run = Runner(real_server, audit).run(bare, settings, name, arguments, approval)
     if not (run.result.ok or (tools[name].route and _was_answered(run))):
         return run.result, None
     # As `test` will see it, which is without `--base-url`.

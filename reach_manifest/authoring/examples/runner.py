@@ -9,21 +9,24 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import httpx
+from msgspec import structs
 
 from reach_manifest import manifest as manifests
+from reach_manifest import pipeline
 from reach_manifest.authoring.examples.requests import STAND_IN_ORIGIN, spelled
 from reach_manifest.core import jsondata
 from reach_manifest.core.config import DEFAULT_LIMITS, Settings
 from reach_manifest.core.diagnostics import raise_errors
 from reach_manifest.core.drivers import BLOCKING, block
-from reach_manifest.core.result import Call, Result
+from reach_manifest.core.result import Call, Note, Result
 from reach_manifest.core.schema import every_node
 from reach_manifest.core.secrets import values_under
 from reach_manifest.core.tool import Function, Http, Script, Steps, Tool
 from reach_manifest.expressions import VARIABLE, map_strings
 from reach_manifest.manifest import Manifest, Source
-from reach_manifest.pipeline import Pipeline, Services
-from reach_manifest.runtime.audit import Sink
+from reach_manifest.runtime import AuditSink, Runtime
+from reach_manifest.runtime.approval import Approval
+from reach_manifest.runtime.index import ToolIndex
 from reach_manifest.transport import Network, Request
 
 Example = Mapping[str, Any]
@@ -35,22 +38,31 @@ _LONGER_THAN_ANY_CALL = 86_400  # the call's own deadline ends the wait
 @dataclass(frozen=True, slots=True)
 class Run:
     result: Result
+    notes: tuple[Note, ...]
     exchanges: list[tuple[httpx.Request, httpx.Response]]
 
 
 class Runner:
     """Calls any of the tools, hidden ones too. Its requests go to `server`."""
 
-    def __init__(self, server: Server, audit: Sink = None) -> None:
+    def __init__(self, server: Server, audit: AuditSink = None) -> None:
         self._server = server
-        self._services = Services.start(audit, httpx.MockTransport(self._tap), None)
+        self._runtime = Runtime(audit=audit, transport=httpx.MockTransport(self._tap))
         self._exchanges: list[tuple[httpx.Request, httpx.Response]] = []
 
-    def run(self, tools: Mapping[str, Tool], settings: Settings, name: str, arguments: Any) -> Run:
+    def run(
+        self,
+        tools: Mapping[str, Tool],
+        settings: Settings,
+        name: str,
+        arguments: Any,
+        approval: Approval | None = None,
+    ) -> Run:
         self._exchanges = []
-        pipeline = Pipeline(tools, tools, settings, self._services)
-        result = block(pipeline.perform(Call(tool=name, arguments=arguments), BLOCKING))
-        return Run(result, self._exchanges)
+        index = ToolIndex(replace(tool, hidden=False) for tool in tools.values())
+        call = Call(tool=name, arguments=arguments)
+        context = pipeline.new_context(call, index, settings, self._runtime, BLOCKING, approval)
+        return Run(block(pipeline.perform(context)), context.notes, self._exchanges)
 
     async def _tap(self, request: httpx.Request) -> httpx.Response:
         response = await self._server(request)
@@ -167,10 +179,11 @@ def _stand_in(tool: Tool, example: Example) -> Tool:
             base_url=_server(action.base_url),
             home=_server(action.home),
             headers=_unread(action.headers),
-            auth=_Label(tool.name),
+            auth=(),
+            signer=_Label(tool.name),
             own_auth=True,
             retries=0,
-            paginate=action.paginate and {**action.paginate, "max_pages": 1},
+            paginate=action.paginate and structs.replace(action.paginate, max_pages=1),
         )
     elif "response" in example:
         action = Function(lambda _: example["response"])

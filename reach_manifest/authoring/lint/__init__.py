@@ -97,9 +97,16 @@ class Report:
 
 
 def lint(
-    sources: Sequence[Source], *, base_url: str | None = None, ignore: Collection[str] = ()
+    sources: Sequence[Source],
+    *,
+    base_url: str | None = None,
+    ignore: Collection[str] = (),
+    filters: Collection[str] = (),
 ) -> Report:
-    """Check the sources as one toolbox. An error that stops a load cannot be ignored."""
+    """Check the sources as one toolbox. An error that stops a load cannot be ignored.
+
+    `filters` names those that the program will pass to `Toolbox.load`.
+    """
     with collector_paused():
         loaded = manifests.load(sources, base_url=base_url, offline=True)
         tools = {tool.name: tool for manifest in loaded for tool in manifest.tools.values()}
@@ -107,7 +114,7 @@ def lint(
         found = {
             (item.file, item.line, item.column, item.rule, item.message): item
             for manifest in loaded
-            for item in _diagnose(Subject(manifest, tools), lines, ignore)
+            for item in _diagnose(Subject(manifest, tools, tuple(filters)), lines, ignore)
         }
     return Report([found[key] for key in sorted(found)], lines, len(loaded), len(tools))
 

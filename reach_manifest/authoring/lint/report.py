@@ -1,4 +1,4 @@
-"""A report for people: each finding with its source line, or a digest when there are many."""
+"""A report's findings as text for people, or as JSON, GitHub annotations or SARIF."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator

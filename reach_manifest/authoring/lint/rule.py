@@ -29,6 +29,7 @@ class Shown:
 class Subject:
     manifest: Manifest
     all_tools: Mapping[str, Tool]  # of every manifest in the load, by public name
+    filters: tuple[str, ...] = ()  # that the program adds to templates
 
     @property
     def tools(self) -> Mapping[str, Tool]:

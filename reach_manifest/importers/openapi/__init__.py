@@ -186,6 +186,7 @@ class _Converter:
         tool = {
             "description": clip(words, MAX_DESCRIPTION),
             "http": operation.route,
+            "operation_id": operation.id,
             "base_url": server and escape(server),
             "auth": node.get("security") == [] and "none",
             "content_type": body.content_type,

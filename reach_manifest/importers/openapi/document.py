@@ -1,4 +1,7 @@
-"""The document being converted: where its references lead, and what is wrong with it."""
+"""The document being converted: where its references lead, and which operations it has.
+
+What Swagger 2.0 says differently is rewritten here as OpenAPI 3, so that nothing else need know.
+"""
 
 import re
 from collections.abc import Iterator

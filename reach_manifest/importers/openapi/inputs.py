@@ -1,4 +1,4 @@
-"""An operation's path, query, header and cookie parameters."""
+"""An operation's parameters and its body, as a tool's parameters."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Find the one day that the facts describe."""
+"""Find the one day and the one time of day that the facts describe."""
 
 import re
 from calendar import monthrange

@@ -143,11 +143,13 @@ _BAD_VARIABLE = re.compile(r"^(?:\w+ )?\$[A-Z][A-Z0-9_]+(?:/|$)|\$\{(?!\{)")
 def invalid_template(subject: Subject) -> Iterator[Finding]:
     """An expression has a syntax error, or a name, filter or test that does not exist there."""
     for slot in slots(subject):
-        for problem in slot.analysis.problems:
-            word = re.match(r"Unknown \w+ `(\w+)`", problem.message)
-            is_stray = re.fullmatch(r"Unknown name `\w+`\.", problem.message)
-            sees = f" Here an expression sees {', '.join(slot.names)}." if is_stray else ""
-            yield _within(slot, problem.line, problem.message + sees, word[1] if word else "")
+        for problem in _analysed(slot.text, tuple(slot.names), subject.filters).problems:
+            sees = (
+                f" Here an expression sees {', '.join(slot.names)}."
+                if problem.is_stray_name
+                else ""
+            )
+            yield _within(slot, problem.line, problem.message + sees, problem.unknown)
 
 
 @rule(

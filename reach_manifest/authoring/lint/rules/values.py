@@ -8,7 +8,7 @@ from typing import Any
 from reach_manifest import repair
 from reach_manifest.authoring.lint.rule import Finding, Subject, rule, strings
 from reach_manifest.core import schema as schemas
-from reach_manifest.core.config import DEFAULT_LIMITS, Clock
+from reach_manifest.core.config import Settings
 from reach_manifest.core.diagnostics import did_you_mean
 from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.result import Failure
@@ -316,7 +316,7 @@ def _misfit_arguments(
 def _is_repairable(tool: Tool, name: str, value: Any) -> bool:
     alone = replace(tool, params={name: tool.params[name]})
     try:
-        repair.check(alone, {name: value}, clock=Clock(), limits=DEFAULT_LIMITS)
+        repair.check(alone, {name: value}, Settings())
     except Failure:
         return False
     return True

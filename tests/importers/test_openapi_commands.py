@@ -4,7 +4,7 @@ import pytest
 
 from reach_manifest import Toolbox
 from reach_manifest.documents import read
-from tests.openapi.specs import INTEGER, SERVER, TEXT, array, body, obj, param, ref, spec
+from tests.importers.specs import INTEGER, SERVER, TEXT, array, body, obj, param, ref, spec
 
 
 def mill():
@@ -60,6 +60,7 @@ tools:
   sacks_list:
     description: List sacks.
     http: GET /sacks
+    operation_id: sacks/list
     tags: [sacks]
     params:
       grain: {type: string, enum: [rye, 'no'], optional: true}

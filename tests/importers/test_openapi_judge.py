@@ -10,7 +10,7 @@ from openapi_core.testing import MockRequest
 from werkzeug.datastructures import ImmutableMultiDict
 
 from reach_manifest import Toolbox
-from tests.openapi.specs import INTEGER, TEXT, array, body, obj, one, param, ref
+from tests.importers.specs import INTEGER, TEXT, array, body, obj, one, param, ref
 
 SCALARS = [TEXT, INTEGER, {"type": "boolean"}, {"type": "number"}, TEXT | {"enum": ["a b", "no"]}]
 # What openapi-core can read back: it splits a value after decoding it, at `%20` for a space.

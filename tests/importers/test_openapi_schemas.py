@@ -5,7 +5,7 @@ import pytest
 from reach_manifest.core import jsondata
 from reach_manifest.documents import from_data
 from reach_manifest.importers.openapi import convert
-from tests.openapi.specs import INTEGER, TEXT, array, body, converted, obj, one, ref, rules, spec
+from tests.importers.specs import INTEGER, TEXT, array, body, converted, obj, one, ref, rules, spec
 
 
 def field(schema, **options):

@@ -6,7 +6,18 @@ from reach_manifest.core.diagnostics import ManifestError
 from reach_manifest.core.tool import TOOL_NAME
 from reach_manifest.documents import parse
 from reach_manifest.importers.openapi import convert
-from tests.openapi.specs import SERVER, TEXT, body, converted, obj, one, param, rules, spec, swagger
+from tests.importers.specs import (
+    SERVER,
+    TEXT,
+    body,
+    converted,
+    obj,
+    one,
+    param,
+    rules,
+    spec,
+    swagger,
+)
 
 
 def names(*operations):

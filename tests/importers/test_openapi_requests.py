@@ -10,7 +10,7 @@ import yaml
 from reach_manifest import Toolbox
 from reach_manifest.authoring.importer import import_document
 from reach_manifest.documents import read
-from tests.openapi.specs import INTEGER, TEXT, array, body, obj, one, param, ref, swagger
+from tests.importers.specs import INTEGER, TEXT, array, body, obj, one, param, ref, swagger
 
 FORM = "application/x-www-form-urlencoded"
 MERGE = "application/merge-patch+json"

@@ -7,7 +7,7 @@ from jsonschema import Draft202012Validator
 from reach_manifest import Limits, Toolbox
 from reach_manifest.core.config import Settings
 from reach_manifest.providers import DIALECTS, estimate_tokens
-from tests.dialects.rules import assert_legal, parts
+from tests.providers.rules import assert_legal, parts
 
 every_dialect = pytest.mark.parametrize("dialect", DIALECTS)
 
