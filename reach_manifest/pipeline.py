@@ -112,7 +112,7 @@ def check_call(context: CallContext) -> None:
     """Find the call's tool and repair its arguments, or raise the `Failure` that refuses it."""
     call, tools = context.call, context.tools
     context.repairs = call.repairs  # those made before a pause for approval
-    reachable = tools.all if context.parent else tools.offered
+    reachable = tools.all if context.is_step else tools.offered
     tool = tools.all.get(call.tool)
     if tool is None or (tool.enabled and tool.name not in reachable):
         name, renamed = repair.find_tool(call.tool, reachable)
@@ -208,13 +208,11 @@ async def _succeeded(context: CallContext, answer: Answer) -> Result:
     # Masked before it is rendered, since a secret that is cut in half can no longer be found.
     masked = secrets.mask_data(answer.data)
     rendered = show(answer if masked is answer.data else replace(answer, data=masked))
-    if context.keeper and rendered.is_cut:
-        rendered = rendered.advising(
-            await context.keeper(context, replace(answer, data=rendered.data))
-        )
+    if context.keeper:
+        rendered = await context.keeper(context, answer, rendered)
     context.notes = rendered.notes
     # A later step must never be sent a mask. The chain masks its own result.
-    data = show(answer).data if context.parent and masked is not answer.data else rendered.data
+    data = show(answer).data if context.is_step and masked is not answer.data else rendered.data
     return result_of(
         context,
         heading + rendered.text,

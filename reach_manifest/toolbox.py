@@ -20,6 +20,7 @@ from reach_manifest import manifest, providers
 from reach_manifest.core.config import (
     DEFAULT_LIMITS,
     Approve,
+    Embed,
     Extensions,
     Format,
     Limits,
@@ -84,14 +85,13 @@ class Toolset(ABC):
 
     def schemas(self, dialect: str = "openai") -> list[dict[str, Any]]:
         """The tools as a provider wants them. What it cannot express is added to `diagnostics`."""
-        tools, limits = list(self.tools.values()), self.settings.limits
-        compiled, warnings = providers.compile_tools(tools, dialect, limits=limits)
+        compiled, warnings = providers.compile_tools([*self.tools.values()], dialect, self.settings)
         self._box._diagnostics.update(dict.fromkeys(warnings))
         return compiled
 
     def search(self, query: str, limit: int = 10) -> list[Tool]:
         """Find the toolbox's tools that fit a request in English or Chinese, best first."""
-        return self._box._index.search.search(query, limit)
+        return self._box._index.search(query, limit, self.settings.extensions.embed)
 
     def call(self, name: str, arguments: Arguments = None) -> Result:
         """Run one call. `arguments` may be the model's raw string. A failure is a `Result` too."""
@@ -112,7 +112,7 @@ class Toolset(ABC):
 
     def calls(self, reply: object, dialect: str = "openai") -> list[Call]:
         """The calls in a model's reply, which is an SDK's object or a dict."""
-        return providers.calls(reply, dialect)
+        return providers.calls(reply, dialect, self.tools)
 
     def messages(self, results: Sequence[Result], dialect: str = "openai") -> list[dict[str, Any]]:
         """The messages that take these results back to the model."""
@@ -225,6 +225,7 @@ class Toolbox(Toolset):
         middleware: Sequence[Middleware] = (),
         filters: Mapping[str, Callable[..., Any]] | None = None,
         formats: Mapping[str, Format] | None = None,
+        embed: Embed | None = None,
     ) -> Self:
         """Load manifests, folders of them, OpenAPI documents or dicts.
 
@@ -237,7 +238,7 @@ class Toolbox(Toolset):
             files=_folder(files),
             limits=limits,
             sandbox=sandbox,
-            extensions=Extensions(middleware, filters, formats),
+            extensions=Extensions(middleware, filters, formats, embed),
         )
         manifests = manifest.load(sources, base_url=base_url, auth=auth, limits=limits)
         diagnostics = [found for loaded in manifests for found in loaded.diagnostics]

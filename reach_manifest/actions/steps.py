@@ -34,7 +34,7 @@ async def _run_step(context: CallContext, step: Step, earlier: dict[str, Any]) -
         if step.condition and not context.probe(step.condition, scope):
             return None
         arguments = expressions.evaluate(step.args, scope, clock=context.clock)
-    child = context.child(Call(tool=step.tool, arguments=arguments))
+    child = context.child(Call(tool=step.tool, arguments=arguments), is_step=True)
     result = await context.perform(child)
     if error := result.error:
         has_own_hint = child.failure is None or child.failure.has_own_hint

@@ -154,10 +154,14 @@ class Catalog(Toolset):
             hint = f"Look for it with {FIND}.{did_you_mean(name, tools)}"
             raise Failure(failure.kind, failure.message, hint) from None
 
-    async def _keep(self, context: CallContext, answer: Answer) -> str | None:
-        key = await self._kept.keep(context, answer)
+    async def _keep(
+        self, context: CallContext, answer: Answer, shown: render.Rendered
+    ) -> render.Rendered:
+        if not shown.is_cut:
+            return shown
+        key = await self._kept.keep(context, replace(answer, data=shown.data))
         *_, reader = self._own.all
-        return key and f"For the rest, call {reader} with id={key}."
+        return shown.advising(key and f"For the rest, call {reader} with id={key}.")
 
     async def _answer(self, context: CallContext) -> Result:
         """Run one of the tools that reach no API."""
@@ -167,8 +171,7 @@ class Catalog(Toolset):
             shown = await context.driver.invoke(partial(self._find, **arguments))
         elif name == SHOW:
             shown = await context.driver.invoke(partial(self._show, **arguments))
-            if shown.is_cut:
-                shown = shown.advising(await self._keep(context, Answer(data=shown.data)))
+            shown = await self._keep(context, Answer(data=shown.data), shown)
         else:
             shown = await self._kept.read(context, **arguments)
         return pipeline.result_of(context, shown.text, data=shown.data, truncated=shown.truncated)
@@ -189,7 +192,7 @@ class Catalog(Toolset):
 
     def _show(self, name: str) -> render.Rendered:
         tool, limits = self._named(name), self.settings.limits
-        [compiled], _ = providers.compile_tools([tool], "mcp", limits=limits)
+        [compiled], _ = providers.compile_tools([tool], "mcp", self.settings)
         shown = {
             "name": tool.name,
             "call_through": _caller_of(tool),

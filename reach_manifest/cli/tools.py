@@ -72,7 +72,7 @@ def compile_command(source: str, dialect: str, **options: Any) -> None:
     from reach_manifest.providers import compile_tools
 
     box = load_toolbox(source, **options)
-    definitions, warnings = compile_tools(list(box.tools.values()), dialect)
+    definitions, warnings = compile_tools(list(box.tools.values()), dialect, box.settings)
     show_json(definitions)
     tell_warnings(box)
     tell_all(warnings)
@@ -117,7 +117,7 @@ def list_command(
     if query and not tools:
         tell(f"No tool matches {query!r}. Try other words, or leave QUERY out to list them all.")
         raise SystemExit(1)
-    definitions, warnings = compile_tools(tools, dialect)
+    definitions, warnings = compile_tools(tools, dialect, box.settings)
     costs = [estimate_tokens(definition) for definition in definitions]
     if query in box.tools:
         _show_facts(tools[0], costs[0])

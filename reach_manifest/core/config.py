@@ -28,6 +28,7 @@ class Limits:
     retries: int = 2
     redirects: int = 5
     pages: int = 5
+    all_pages: int = 200  # for `run_code` and `lookup`, which need every row
     text_chars: int = 8_000
     template_seconds: float = 2
     template_size: int = 40_000_000  # characters and items, over everything that one run builds
@@ -40,6 +41,9 @@ class Limits:
     caller_kept_results: int = 20
     caller_kept_bytes: int = 64 * MB
     script_memory_bytes: int = 1_000 * MB
+    code_seconds: float = 120
+    code_memory_bytes: int = 256 * MB
+    code_calls: int = 200
 
 
 DEFAULT_LIMITS = Limits()
@@ -82,22 +86,25 @@ Approve = bool | Callable[[Call], bool | Awaitable[bool | None] | None] | None
 
 Middleware = Callable[[Call, Callable[[Call], Awaitable[Result]]], Awaitable[Result]]
 Format = Callable[[str], str | None]  # text to its one valid spelling, if it has one
+Embed = Callable[[list[str]], Sequence[Sequence[float]]]  # texts to their vectors
 
 
 class Extensions:
     """The functions that a program plugs in. Caches of what is built from them go by identity."""
 
-    __slots__ = ("filters", "formats", "middleware")
+    __slots__ = ("embed", "filters", "formats", "middleware")
 
     def __init__(
         self,
         middleware: Sequence[Middleware] = (),
         filters: Mapping[str, Callable[..., Any]] | None = None,
         formats: Mapping[str, Format] | None = None,
+        embed: Embed | None = None,
     ) -> None:
         self.middleware = tuple(middleware)
         self.filters = dict(filters or {})
         self.formats = dict(formats or {})
+        self.embed = embed
         for function in (*self.middleware, *self.filters.values(), *self.formats.values()):
             if not callable(function):
                 raise TypeError(f"middleware, filters and formats are functions, not {function!r}")

@@ -122,7 +122,10 @@ class Pages:
 
     def _has_room(self, pages: list[_Page]) -> bool:
         """Pages whose rows are all skipped have an allowance of their own."""
-        wanted: int = self._rule.max_pages or self._context.settings.limits.pages
+        limits = self._context.settings.limits
+        wanted = (
+            limits.all_pages if self._context.all_pages else self._rule.max_pages or limits.pages
+        )
         skipped = sum(1 for page in pages if page.rows and not self._unseen(page))
         return len(pages) - skipped < wanted and skipped < _MOST_SKIPPED_PAGES
 

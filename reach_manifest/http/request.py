@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any
 from urllib.parse import quote, unquote
@@ -10,7 +9,6 @@ from uuid import uuid4
 
 import httpx
 
-from reach_manifest.core.config import Clock
 from reach_manifest.core.jsondata import as_text
 from reach_manifest.core.media import JSON
 from reach_manifest.core.result import Answer, Failure
@@ -24,12 +22,12 @@ from reach_manifest.http.auth import Credentials
 from reach_manifest.http.encode import Unsendable, header_value
 from reach_manifest.http.files import read_upload
 from reach_manifest.runtime.context import CallContext
+from reach_manifest.schema.formats import in_wire_format
 from reach_manifest.transport import HEADERS, Request, TransportFault, is_allowed_host, origin_of
 
 Values = list[tuple[Param, Any]]
 
 _DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?([/\\;]|$)")
-_UNITS_PER_SECOND = {"unix": 1, "unix_ms": 1000}
 
 
 def build_request(tool: Tool, base_url: str, headers: Mapping[str, str], values: Values) -> Request:
@@ -72,26 +70,6 @@ def _url(base_url: str, route: str, in_path: Values, in_query: Values) -> str:
     filling = {param.wire: (param, value) for param, value in in_path}
     query = "&".join(filter(None, (base_query, _fill(route_query, filling), *_query(in_query))))
     return base.rstrip("/") + _path(path, filling) + (f"?{query}" if query else "")
-
-
-def in_wire_format(value: Any, wire_format: str, clock: Clock) -> Any:
-    """An ISO date, date-time or time as the API wants it."""
-    if isinstance(value, list):
-        return [in_wire_format(item, wire_format, clock) for item in value]
-    if not isinstance(value, str):
-        return value
-    if value[2:3] == ":":
-        moment = datetime.combine(clock.now().date(), time.fromisoformat(value.upper()))
-    else:
-        moment = datetime.fromisoformat(value.upper())
-    moment = moment if moment.tzinfo else moment.replace(tzinfo=clock.zone)
-    if wire_format in _UNITS_PER_SECOND:
-        return round(moment.timestamp() * 1000) * _UNITS_PER_SECOND[wire_format] // 1000
-    is_day = len(value) == len(date.min.isoformat())
-    says_utc = wire_format.endswith(("Z", "GMT", "UTC")) and not wire_format.endswith("%Z")
-    if not is_day or "%H" in wire_format:
-        moment = moment.astimezone(UTC if says_utc else clock.zone)
-    return moment.strftime(wire_format)
 
 
 def _path(template: str, filling: Mapping[str, tuple[Param, Any]]) -> str:

@@ -136,6 +136,9 @@ def load_params(
         if route and location == "query" and "in" not in entry and wire.startswith("/"):
             location = "body"
         keywords = {key: value for key, value in entry.items() if key not in _PLACEMENT}
+        wire_format = entry.get("wire_format")
+        if wire_format and entry.get("inferred"):  # then it is a hint for repair, and no more
+            keywords["wire_format"], wire_format = wire_format, None
         params[name] = Param(
             name=name,
             schema=load_schema(manifest, (*path, name), keywords),
@@ -147,7 +150,7 @@ def load_params(
             style=entry.get("style"),
             explode=entry.get("explode"),
             content_type=entry.get("content_type"),
-            wire_format=entry.get("wire_format"),
+            wire_format=wire_format,
         )
     return params
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from hashlib import sha256
 from math import ceil
 
-from reach_manifest.core.config import DEFAULT_LIMITS, Limits
+from reach_manifest.core.config import Settings
 from reach_manifest.core.diagnostics import Diagnostic, did_you_mean
 from reach_manifest.core.jsondata import as_text, to_builtins
 from reach_manifest.core.result import Call, Result
@@ -23,6 +23,7 @@ from reach_manifest.providers.base import (
     Report,
 )
 from reach_manifest.providers.compile import Inliner
+from reach_manifest.schema.prune import Audience
 
 __all__ = ["DIALECTS", "Dialect", "calls", "compile_tools", "estimate_tokens", "messages"]
 
@@ -51,20 +52,22 @@ DIALECTS: Mapping[str, Dialect] = {
 
 
 def compile_tools(
-    tools: Sequence[Tool], dialect: str, *, limits: Limits = DEFAULT_LIMITS
+    tools: Sequence[Tool], dialect: str, settings: Settings
 ) -> tuple[list[Json], list[Diagnostic]]:
     """The tools' definitions as fresh plain data, and warnings of what they could not say."""
     provider, report = _named(dialect), Report(dialect)
-    services = {id(tool.service.schemas): tool.service.schemas for tool in tools}
-    budget = limits.shared_schema_bytes
-    linkers = {key: Inliner(s, provider, report, budget) for key, s in services.items()}
+    budget = settings.limits.shared_schema_bytes
+    inliners: dict[tuple[int, Audience], Inliner] = {}
     definitions = []
     for tool in tools:
+        shared, audience = tool.service.schemas, Audience.of(tool, settings, provider.restates)
+        if (key := (id(shared), audience)) not in inliners:
+            inliners[key] = Inliner(shared, provider, audience, report, budget)
         compiled = Compiled(
             tool=tool,
             name=tool.name,
             description=_description(tool, provider.max_description, report),
-            schema=linkers[id(tool.service.schemas)].schema(tool),
+            schema=inliners[key].schema(tool),
         )
         definitions.append(provider.define(compiled, report))
     warnings = report.diagnostics()
@@ -77,7 +80,7 @@ def compile_tools(
     return to_builtins(definitions), warnings
 
 
-def calls(reply: object, dialect: str) -> list[Call]:
+def calls(reply: object, dialect: str, tools: Mapping[str, Tool] = {}) -> list[Call]:
     """The calls in a response, a message or its content, with their arguments as they came."""
     provider = _named(dialect)
     found = [*provider.read(reply)]

@@ -3,98 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from reach_manifest.core.jsondata import encode
-from reach_manifest.core.schema import ASSERTIONS, map_children, ref_name, types
-from reach_manifest.core.text import squashed
+from reach_manifest.core.schema import map_children, ref_name, types
 from reach_manifest.core.tool import Schema, Tool
 from reach_manifest.providers.base import Dialect, Report
-from reach_manifest.schema.describe import describe
 from reach_manifest.schema.merge import absorb, merge
-
-_KEPT = ASSERTIONS | {"default", "contentEncoding", "contentMediaType"}
-
-# Generators write the limits of a machine's number types as if they were the API's.
-_HUGE = (2**31 - 1, 2**53 - 1, 2**63 - 1, 2**63, 1.7976931348623157e308, float("inf"))
-_IDLE: dict[str, tuple[Any, ...]] = {
-    "format": ("int32", "int64", "float", "double", "string", "integer", "number", "boolean", ""),
-    "minimum": (-(2**31), *(-limit for limit in _HUGE)),
-    "maximum": _HUGE,
-    "minLength": (0,),
-    "maxLength": _HUGE,
-    "minItems": (0,),
-    "maxItems": _HUGE,
-    "minProperties": (0,),
-    "uniqueItems": (False,),
-    "pattern": ("", ".*"),
-    "required": ([],),
-    "default": (None,),
-}
-_PLAIN = frozenset({"type", "description", "enum", "$ref"})
-
-
-@dataclass(slots=True)
-class Pruner:
-    """Slims one schema, and remembers the references it met and the keywords it moved."""
-
-    dialect: Dialect
-    refs: list[str] = field(default_factory=list)
-    moved: list[str] = field(default_factory=list)
-
-    def slim(self, schema: Schema) -> Schema:
-        if schema.keys() <= _PLAIN:  # most are, and a large API has tens of thousands
-            node = dict(schema)
-            text = node.pop("description", "").strip()
-        else:
-            node, text = self._rewrite(schema)
-        if text:
-            node["description"] = text
-        if "$ref" in node:
-            self.refs.append(ref_name(node["$ref"]))
-        if "array" in types(node):
-            node.setdefault("items", {})  # OpenAI and Gemini refuse an array without it
-        return node
-
-    def _rewrite(self, schema: Schema) -> tuple[Schema, str]:
-        schema = _shown(schema)
-        node = {k: v for k, v in schema.items() if k in _KEPT and v not in _IDLE.get(k, ())}
-        refuses, restates = self.dialect.refuses, self.dialect.restates
-        moved = [k for k in node if k in refuses and refuses[k](node[k])]
-        said = [k for k in node if k in restates or k in moved]
-        if node.get("format") == "binary":  # here it is a file's name
-            del node["format"]
-            said = ["format"]
-        if "unit" in schema:
-            said.insert(0, "unit")
-        for keyword in moved:
-            del node[keyword]
-        self.moved += moved
-        if "properties" in node:
-            node["properties"] = {k: untitled(v, k) for k, v in node["properties"].items()}
-        return map_children(node, self.slim), describe(schema, said)
-
-
-def untitled(schema: Any, name: str) -> Any:
-    """Without a title that is only the name over again, as `User Id` is for `user_id`."""
-    if (
-        isinstance(schema, dict)
-        and "title" in schema
-        and squashed(schema["title"]) == squashed(name)
-    ):
-        return {key: value for key, value in schema.items() if key != "title"}
-    return schema
-
-
-def _shown(schema: Schema) -> Schema:
-    """The schema with the default and examples that a model may see: none, for a secret."""
-    if schema.get("format") == "password":
-        return {k: v for k, v in schema.items() if k not in ("default", "examples")}
-    if "server_default" in schema:
-        return {**schema, "default": schema.get("default", schema["server_default"])}
-    return schema
-
+from reach_manifest.schema.prune import Audience, Pruner, untitled
 
 DEFS_PREFIX = "#/$defs/"
 _SMALL_BYTES = 200  # a repeated schema this small is copied, which every server understands
@@ -112,13 +29,19 @@ class _Shared:
 
 
 class Inliner:
-    """Compiles the tools of one service, slimming each shared schema once."""
+    """Compiles the tools of one service, pruning each shared schema once."""
 
     def __init__(
-        self, schemas: Mapping[str, Schema], dialect: Dialect, report: Report, budget: int
+        self,
+        schemas: Mapping[str, Schema],
+        dialect: Dialect,
+        audience: Audience,
+        report: Report,
+        budget: int,
     ) -> None:
         self._schemas = schemas
         self._dialect = dialect
+        self._audience = audience
         self._report = report
         self._budget = budget
         self._shared: dict[str, _Shared] = {}
@@ -129,11 +52,11 @@ class Inliner:
         properties = root["properties"]
         refs: dict[str, list[str]] = {}
         for name, schema in properties.items():
-            slimmer = Pruner(self._dialect)
-            properties[name] = slimmer.slim(untitled(schema, name))
-            if slimmer.refs:
-                refs[name] = slimmer.refs
-            for keyword in slimmer.moved:
+            pruner = Pruner(self._audience, self._dialect.refuses)
+            properties[name] = pruner.prune(untitled(schema, name))
+            if pruner.refs:
+                refs[name] = pruner.refs
+            for keyword in pruner.moved:
                 self._report.add("constraint-moved", f"{tool.name}.{name}", keyword)
         if not root["required"]:
             del root["required"]
@@ -165,23 +88,23 @@ class Inliner:
         for position, name in enumerate(queue):  # grows as it goes
             if name in shown:
                 continue
-            shared = self._slim(name)
+            shared = self._prune(name)
             if used + shared.size <= (self._budget if position < len(direct) else room):
                 shown[name] = shared
                 used += shared.size
                 queue += shared.refs
         return shown
 
-    def _slim(self, name: str) -> _Shared:
+    def _prune(self, name: str) -> _Shared:
         if name not in self._shared:
-            slimmer = Pruner(self._dialect)
-            schema = slimmer.slim(untitled(self._schemas[name], name))
+            pruner = Pruner(self._audience, self._dialect.refuses)
+            schema = pruner.prune(untitled(self._schemas[name], name))
             label = re.sub(r"[^A-Za-z0-9_.-]", "_", name)
             if label in self._labels:
                 label += f"_{len(self._labels)}"
             self._labels.add(label)
             size = len(encode(schema))
-            self._shared[name] = _Shared(schema, slimmer.refs, slimmer.moved, size, label)
+            self._shared[name] = _Shared(schema, pruner.refs, pruner.moved, size, label)
         return self._shared[name]
 
 

@@ -133,7 +133,7 @@ async def approve(context: "CallContext") -> None:
         decision = Decision(False)
         if approval.ticket and approval.ticket.listed:  # its question takes one answer
             await approval.ticket.redeem(context.runtime, context.driver)
-    elif context.parent:
+    elif context.is_step:
         decision = Decision(True, "parent")
     elif tool.needs_approval:
         decision = await _decide(context)

@@ -22,8 +22,8 @@ from reach_manifest.runtime.index import ToolIndex
 NOT_SET_UP = "Do not try again; tell the user that this tool is not set up correctly."
 
 Stages = Callable[["CallContext"], Awaitable[Result]]
-# Keeps the data of a result that was cut, and gives the advice on reading the rest of it.
-Keeper = Callable[["CallContext", Answer], Awaitable[str | None]]
+# A catalog's last word on a `render.Rendered`: it may keep the data, and add advice on reading it.
+Keeper = Callable[["CallContext", Answer, Any], Awaitable[Any]]
 
 
 @dataclass(slots=True, kw_only=True, repr=False)
@@ -39,6 +39,8 @@ class CallContext:
     approval: Approval = field(default_factory=Approval)
     keeper: Keeper | None = None
     parent: "CallContext | None" = None  # the call that made this one, such as a chain
+    is_step: bool = False  # it may reach hidden tools, under its parent's approval
+    all_pages: bool = False  # it needs every row, and fails if it cannot have them
     secrets: Secrets = field(default_factory=Secrets)
     began: float = field(default_factory=time.monotonic)
 
@@ -77,8 +79,11 @@ class CallContext:
     def clock(self) -> Clock:
         return self.settings.clock_for(self.tool)
 
-    def child(self, call: Call) -> "CallContext":
-        """The context of a call that this one makes, under the same approval and deadline."""
+    def child(self, call: Call, *, is_step: bool, all_pages: bool = False) -> "CallContext":
+        """The context of a call that this one makes, under the same deadline.
+
+        A step is one that the manifest declares. Any other call is treated as the model's own.
+        """
         return CallContext(
             call=call,
             tools=self.tools,
@@ -87,6 +92,8 @@ class CallContext:
             driver=self.driver,
             perform=self.perform,
             parent=self,
+            is_step=is_step,
+            all_pages=all_pages,
             secrets=self.secrets,
             deadline=self.deadline,
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from reach_manifest.core.config import Embed
 from reach_manifest.core.lazy import lazy
 from reach_manifest.core.tool import Tool
 
@@ -17,8 +18,11 @@ class ToolIndex:
         self.all = {tool.name: tool for tool in tools}  # which a chain's steps may call
         self.offered = {n: tool for n, tool in self.all.items() if tool.enabled and not tool.hidden}
 
+    def search(self, query: str, limit: int, embed: Embed | None) -> list[Tool]:
+        return self._search.search(query, limit)
+
     @lazy
-    def search(self) -> "ToolSearch":
+    def _search(self) -> "ToolSearch":
         from reach_manifest.search import ToolSearch
 
         return ToolSearch(list(self.offered.values()))

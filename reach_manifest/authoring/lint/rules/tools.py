@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 
 from reach_manifest.authoring.lint.rule import Finding, Subject, rule
+from reach_manifest.core.config import Settings
 from reach_manifest.core.text import words
 from reach_manifest.core.tool import METHOD_VERBS, Tool
 from reach_manifest.providers import DIALECTS, compile_tools, estimate_tokens
@@ -267,7 +268,7 @@ def large_tool(subject: Subject) -> Iterator[Finding]:
 
     The limits are 4,000 tokens, 1,024 characters of description and 1,000 enum values.
     """
-    definitions, _ = compile_tools(list(subject.offered.values()), "openai")
+    definitions, _ = compile_tools(list(subject.offered.values()), "openai", Settings())
     for (key, tool), definition in zip(subject.offered.items(), definitions, strict=True):
         if len(tool.description) > _MOST_DESCRIPTION:
             message = f"Azure OpenAI takes {_MOST_DESCRIPTION:,} characters of this. Shorten it."
