@@ -2,7 +2,8 @@
 
 A loaded schema is JSON Schema 2020-12 in plain dicts, where every `$ref` is `#/schemas/Name` and
 `enum` is a list. Any node may also carry `meanings` (an enum value, as text, to what it means),
-`aliases`, `unit`, `prefer` and `server_default`. Loaded schemas are shared: never change one.
+`aliases`, `unit`, `prefer`, `server_default` and `inferred`. On an `inferred` node, `format`,
+`unit` and `wire_format` are hints for repair. Loaded schemas are shared: never change one.
 """
 
 from collections.abc import Callable, Iterator, Mapping

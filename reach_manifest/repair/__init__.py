@@ -1,5 +1,6 @@
 """Repair a model's arguments where they have one sensible reading, and refuse the rest."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -63,10 +64,13 @@ def check(
         )
         repairs.append(Repair(path="", given=given, value=value, message="; ".join(notes)))
     with bounded():
-        if shape.verdict(text):
+        if not shape.has_hints and shape.verdict(text):
             return fields, tuple(repairs)
         setting = RepairContext(
-            clock=settings.clock_for(tool), limits=limits, date_order=tool.service.date_order
+            clock=settings.clock_for(tool),
+            limits=limits,
+            date_order=tool.service.date_order,
+            wire_names=_wire_names(tool),
         )
         try:
             fit = Repairer(setting).fit(fields, shape)
@@ -85,6 +89,16 @@ def problems(value: object, schema: Schema, shared: Mapping[str, Schema]) -> lis
     except Failure as failure:
         return [failure.message]
     return [str(problem) for problem in fit.problems]
+
+
+def _wire_names(tool: Tool) -> dict[str, str]:
+    """Each parameter's name by its folded `wire` name, leaving out those that share one."""
+    if "wire_names" not in tool.cache:
+        shown = [(fold(p.wire), p.name) for p in tool.params.values() if p.wire and not p.fixed]
+        uses = Counter(wire for wire, _ in shown)
+        tool.cache["wire_names"] = {wire: name for wire, name in shown if uses[wire] == 1}
+    names: dict[str, str] = tool.cache["wire_names"]
+    return names
 
 
 def _unpack(arguments: object, tool: Tool, limits: Limits) -> tuple[dict[str, Any], list[str]]:
@@ -123,7 +137,7 @@ def _wrapped(value: object, tool: Tool) -> object:
         return None
     inner = value[key]
     holds_object = isinstance(inner, dict) or (isinstance(inner, str) and inner.startswith("{"))
-    meant = any(fold(key) == fold(name) for name in tool.params)
+    meant = fold(key) in _wire_names(tool) or any(fold(key) == fold(name) for name in tool.params)
     return inner if holds_object and not meant and (key in _WRAPPERS or key == tool.name) else None
 
 

@@ -21,6 +21,10 @@ class Unreadable(Exception):
     """The text has no reading, or several. The message, if any, is a sentence for the model."""
 
 
+class Ambiguous(Unreadable):
+    """Every word of the text is understood, and it still does not settle on one value."""
+
+
 def as_arguments(value: object, limits: Limits, path: DataPath = ()) -> Any:
     """Copy what a caller passed at `path` as JSON data, or raise the `Failure` that refuses it."""
     depth = limits.argument_depth - len(path)

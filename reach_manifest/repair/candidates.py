@@ -1,7 +1,7 @@
 """Every way in which an invalid value could be meant. The schema then decides among them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
@@ -10,13 +10,14 @@ from reach_manifest.core import jsondata
 from reach_manifest.core.config import Clock, Limits
 from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.text import fold, narrow
-from reach_manifest.repair.base import Candidate, Unreadable, as_arguments
+from reach_manifest.repair.base import Ambiguous, Candidate, Unreadable, as_arguments
 from reach_manifest.repair.loose_json import read_json
+from reach_manifest.schema.formats import in_wire_format, is_in_wire_format, time_format
 from reach_manifest.schema.shape import Shape
 
 _LONGEST_WORD = 500
 _MOST_ITEMS = 1000
-_MOMENTS = ("date", "date-time", "time", "duration")
+_BARE_NUMBER = re.compile(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?")
 _NULLS = ("null", "None")
 _TRUE = ("true", "yes", "y", "on", "1", "是", "是的", "真")
 _FALSE = ("false", "no", "n", "off", "0", "否", "不是", "假")
@@ -34,6 +35,7 @@ class RepairContext:
     clock: Clock
     limits: Limits
     date_order: str | None
+    wire_names: Mapping[str, str]  # the API's own name for a parameter, folded, to its name here
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +72,39 @@ def candidates(value: Any, slot: Slot) -> tuple[list[Candidate], list[str]]:
     return found, reasons
 
 
+def hinted(text: str, slot: Slot) -> Candidate | None:
+    """What an `inferred` schema's hints make of valid text, or None to send it as it came.
+
+    Raises `Ambiguous` for words that the hints understand and cannot settle.
+    """
+    if _is_api_spelling(text, slot.shape):
+        return None
+    try:
+        reading = _formatted(text, slot)
+    except Ambiguous:
+        raise
+    except Unreadable:
+        return None  # it may be a word of the API's own, such as `latest`
+    if reading and reading.value != text and slot.shape.accepts(reading.value):
+        return reading
+    return None
+
+
+def _is_api_spelling(text: str, shape: Shape) -> bool:
+    """Whether text is a value that the schema names, or has the layout of one or of the hints."""
+    keywords = shape.keywords
+    samples = [*keywords.get("examples", ()), keywords.get("server_default"), *shape.options]
+    if any(isinstance(sample, str) and _layout(sample) == _layout(text) for sample in samples):
+        return True
+    if "wire_format" in keywords:
+        return is_in_wire_format(text, keywords["wire_format"])
+    return shape.hinted_format.accepts(text) and time_format(keywords) is not None
+
+
+def _layout(text: str) -> str:
+    return re.sub("[0-9]", "0", text)
+
+
 def _named(text: str, shape: Shape) -> Iterator[Candidate]:
     if shape.spellings and len(text) <= _LONGEST_WORD:
         folded = fold(text)
@@ -93,11 +128,16 @@ def _number(value: Any, slot: Slot) -> Iterator[Candidate]:
     from reach_manifest.repair.units import read_count, read_quantity
 
     text, unit = narrow(value), slot.shape.keywords.get("unit")
+    bare = _BARE_NUMBER.fullmatch(text)
+    if not bare and "wire_format" in slot.shape.keywords and time_format(slot.shape.keywords):
+        moment = _moment(text, slot)
+        if moment.value.lstrip("-").isdigit():
+            yield replace(moment, value=int(moment.value))
+        return
     if _PADDED.match(text) and _IDENTIFIER.search(slot.name):
         raise Unreadable("As a number it would lose its leading zero.")
     if _GROUPED.fullmatch(text) and "number" not in slot.shape.types:
         raise Unreadable("The dot could mark decimals or thousands.")
-    bare = re.fullmatch(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?", text)
     number = read_quantity(text, unit) if unit and not bare else read_count(text)
     if "number" not in slot.shape.types and number == number.to_integral_value():
         number = number.to_integral_value()
@@ -109,27 +149,56 @@ def _string(value: Any, slot: Slot) -> Iterator[Candidate]:
         return
     keywords, text = slot.shape.keywords, jsondata.as_text(value)
     form = keywords.get("format", "")
-    if form in slot.shape.formats:
-        if (spelled := slot.shape.formats[form](text)) is not None:
-            yield Candidate(spelled, notable=fold(spelled) != fold(text))
-    elif form in _MOMENTS:
-        from reach_manifest.repair.dates import read_moment
-
-        reading = read_moment(
-            text,
-            format=form,
-            name=slot.name,
-            now=slot.setting.clock.now(),
-            prefer=keywords.get("prefer"),
-            date_order=slot.setting.date_order,
-        )
-        yield replace(reading, notable=True)
+    if keywords.get("inferred") and slot.shape.accepts(text):  # a number, given for text
+        yield hinted(text, slot) or Candidate(text)
+    elif reading := _formatted(text, slot):
+        yield reading
     elif not isinstance(value, str):
         yield Candidate(text)
     elif form == "uri" and (url := re.fullmatch(r"(\w+://[!-.0-~]+/)(\S+)", text.strip())):
         yield Candidate(url[1] + re.sub(r"[^!-~]+", lambda wide: quote(wide[0]), url[2]))
     elif form != "password" and (form or "pattern" in keywords):
         yield Candidate(text.strip() if slot.shape.accepts(text.strip()) else narrow(text))
+
+
+def _formatted(text: str, slot: Slot) -> Candidate | None:
+    """Text as the schema's `format` or `unit` wants it, if we have a reader for that."""
+    keywords = slot.shape.keywords
+    if spell := slot.shape.formats.get(keywords.get("format", "")):
+        if (spelled := spell(text)) is None:
+            raise Unreadable
+        return Candidate(spelled, notable=fold(spelled) != fold(text))
+    if time_format(keywords):
+        return _moment(text, slot)
+    if keywords.get("inferred") and "unit" in keywords and not _BARE_NUMBER.fullmatch(text):
+        from reach_manifest.repair.units import read_quantity
+
+        amount = read_quantity(narrow(text), keywords["unit"])
+        return Candidate(f"{amount:f}", keywords["unit"], notable=True)
+    return None
+
+
+def _moment(text: str, slot: Slot) -> Candidate:
+    """A date, time or duration as text: in ISO 8601, or in the `wire_format` that is a hint."""
+    from reach_manifest.repair.dates import read_moment
+
+    keywords, clock = slot.shape.keywords, slot.setting.clock
+    reading = read_moment(
+        text,
+        format=time_format(keywords) or "",
+        name=slot.name,
+        now=clock.now(),
+        prefer=keywords.get("prefer"),
+        date_order=slot.setting.date_order,
+    )
+    if "wire_format" not in keywords or not keywords.get("inferred"):
+        return replace(reading, notable=True)
+    try:
+        value = str(in_wire_format(reading.value, keywords["wire_format"], clock))
+    except (ValueError, OverflowError):
+        raise Unreadable from None
+    # A model cannot check an epoch by eye, so it is told the date as well.
+    return Candidate(value, ", ".join(filter(None, (reading.value, reading.note))), notable=True)
 
 
 def _object(value: Any, slot: Slot) -> Iterator[Candidate]:

@@ -9,8 +9,8 @@ from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.result import Failure, Repair
 from reach_manifest.core.schema import type_of
 from reach_manifest.core.text import echo, fold
-from reach_manifest.repair.base import Candidate
-from reach_manifest.repair.candidates import RepairContext, Slot, candidates
+from reach_manifest.repair.base import Ambiguous, Candidate
+from reach_manifest.repair.candidates import RepairContext, Slot, candidates, hinted
 from reach_manifest.schema.describe import HIDDEN, listed, quoted, wanted
 from reach_manifest.schema.shape import Shape
 
@@ -58,7 +58,9 @@ class Repairer:
     def fit(self, value: Any, shape: Shape, path: DataPath = ()) -> Attempt:
         text = jsondata.encode(value)
         if shape.verdict(text):
-            return Attempt(value)
+            hinted = self._apply_hints(value, shape, path)
+            # A hint never makes a valid value invalid, as by giving a list the same day twice.
+            return Attempt(value) if hinted.repairs and not shape.accepts(hinted.value) else hinted
         key = (shape, path, hash(text))
         if key not in self._known:
             if len(self._known) >= MOST_ATTEMPTS:
@@ -68,6 +70,32 @@ class Repairer:
             self._known[key] = Attempt(value, problems=[Problem(path, "")])
             self._known[key] = self._mend(value, shape, path)
         return self._known[key]
+
+    def _apply_hints(self, value: Any, shape: Shape, path: DataPath) -> Attempt:
+        """Repair the text in a valid value that an `inferred` schema can read."""
+        fit = Attempt(value)
+        if not (self._setting and isinstance(value, str | list | dict) and shape.has_hints):
+            return fit
+        if isinstance(value, str) and shape.keywords.get("inferred"):
+            try:
+                reading = hinted(value, Slot(shape, path, self._setting))
+            except Ambiguous as error:
+                return self._refuse(value, shape, path, [str(error)])
+            return self._follow(value, reading, shape, path) if reading else fit
+        if shape.branches:
+            fitting = [branch for branch in shape.branches if branch.accepts(value)]
+            return self._apply_hints(value, fitting[0], path) if len(fitting) == 1 else fit
+        if isinstance(value, list):
+            fit.value = [
+                fit.take(self._apply_hints(item, shape.item(index), (*path, index)))
+                for index, item in enumerate(value)
+            ]
+        elif isinstance(value, dict):
+            fit.value = {
+                key: fit.take(self._apply_hints(item, shape.field(key), (*path, key)))
+                for key, item in value.items()
+            }
+        return fit
 
     def _mend(self, value: Any, shape: Shape, path: DataPath) -> Attempt:
         holder = isinstance(value, dict | list) and not shape.options
@@ -174,7 +202,7 @@ class Repairer:
         for key, value in fields.items():
             if len(fit.problems) > MOST_PROBLEMS:
                 return fit
-            name = self._name(key, shape, required, taken)
+            name = self._name(key, shape, required, taken, is_top=not path)
             inner, place = shape.field(name), (*path, name)
             if name != key:
                 taken.add(name)
@@ -194,11 +222,15 @@ class Repairer:
         ]
         return fit
 
-    def _name(self, key: str, shape: Shape, required: list[str], taken: set[str]) -> str:
+    def _name(
+        self, key: str, shape: Shape, required: list[str], taken: set[str], *, is_top: bool
+    ) -> str:
         """The name that a key stands for. An open object keeps a key unless a name is missed."""
         if not self._setting or key in shape.names:
             return key
         name = shape.names_by_fold.get(fold(key))
+        if is_top and not name:
+            name = self._setting.wire_names.get(fold(key))
         if name and name not in taken and (name in required or shape.field(key).forbidden):
             return name
         return key

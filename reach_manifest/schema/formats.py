@@ -1,11 +1,39 @@
 """Values in the layouts that APIs want in place of the standard ones."""
 
+import re
 from datetime import UTC, date, datetime, time
 from typing import Any
 
 from reach_manifest.core.config import Clock
+from reach_manifest.core.tool import Schema
 
+TIME_FORMATS = ("date", "date-time", "time", "duration")
 _UNITS_PER_SECOND = {"unix": 1, "unix_ms": 1000}
+
+
+def time_format(schema: Schema) -> str | None:
+    """Which of the `TIME_FORMATS` a schema takes, by its `format` or else its `wire_format`."""
+    if schema.get("format") in TIME_FORMATS:
+        return str(schema["format"])
+    layout = schema.get("wire_format", "")
+    has_day = bool(re.search("%-?[Yymdbj]", layout))
+    has_time = bool(re.search("%-?[HI]", layout))
+    if layout in _UNITS_PER_SECOND or (has_day and has_time):
+        return "date-time"
+    if has_day:
+        return "date"
+    return "time" if has_time else None
+
+
+def is_in_wire_format(text: str, wire_format: str) -> bool:
+    """Whether text is already a date or a time as the API wants it."""
+    if wire_format in _UNITS_PER_SECOND:
+        return bool(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text))
+    try:
+        datetime.strptime(text, wire_format.replace("%-", "%"))  # noqa: DTZ007
+    except (ValueError, re.error):  # the second is for a layout that repeats a field
+        return False
+    return True
 
 
 def in_wire_format(value: Any, wire_format: str, clock: Clock) -> Any:

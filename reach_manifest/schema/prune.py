@@ -94,7 +94,9 @@ def untitled(schema: Any, name: str) -> Any:
 
 
 def _shown(schema: Schema) -> Schema:
-    """The schema with the default and examples that a model may see: none, for a secret."""
+    """The schema with only what a model may see: no hint as a rule, and no sample of a secret."""
+    if schema.get("inferred") and schema.get("format") != "password":
+        schema = {key: value for key, value in schema.items() if key != "format"}
     if schema.get("format") == "password":
         return {k: v for k, v in schema.items() if k not in ("default", "examples")}
     if "server_default" in schema:

@@ -61,6 +61,11 @@ class Shape:
         return Shape(({k: v for k, v in self.keywords.items() if k in _SIZES},), self._shared)
 
     @lazy
+    def hinted_format(self) -> "Shape":
+        """Only its `format`, asserted even where it is a hint."""
+        return Shape(({"format": self.keywords.get("format", "")},), {}, self.formats)
+
+    @lazy
     def parts(self) -> list[Schema]:
         found: dict[int, Schema] = {}
         queue = list(self._schemas)
@@ -187,6 +192,11 @@ class Shape:
         """Whether a value of this shape may be, or may hold, a password."""
         nodes = every_node(self._whole, self._shared)
         return any(node.get("format") == "password" for node in nodes)
+
+    @lazy
+    def has_hints(self) -> bool:
+        """Whether any part of it is `inferred`, so that even a valid value may need repair."""
+        return any(node.get("inferred") for node in every_node(self._whole, self._shared))
 
 
 def _as_dict(schema: Schema | bool) -> Schema:

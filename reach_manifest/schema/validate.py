@@ -217,4 +217,7 @@ def valid_samples(
 
 def _asserted(schema: Schema) -> Schema:
     """Without the keywords that assert nothing, so that a malformed one does no harm."""
-    return map_children({k: v for k, v in schema.items() if k in ASSERTIONS}, _asserted)
+    node = {k: v for k, v in schema.items() if k in ASSERTIONS}
+    if "format" in node and schema.get("inferred"):
+        del node["format"]  # it is only a hint
+    return map_children(node, _asserted)

@@ -189,8 +189,8 @@ def test_date_order_settles_digits(text, order, value):
 
 
 @pytest.mark.parametrize("name", ["until", "to", "endTime", "date_to", "ENDDATE", "timeMax"])
-def test_a_day_is_no_end(name):
-    assert read("tomorrow", "date-time", name=name) is None
+def test_a_day_for_an_end_is_its_last_moment(name):
+    assert read("tomorrow", "date-time", name=name) == "2027-01-07T23:59:59+08:00"
     assert read("tomorrow 5pm", "date-time", name=name) == "2027-01-07T17:00:00+08:00"
     assert read("tomorrow", "date", name=name) == "2027-01-07"
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 
 from reach_manifest.core.text import split_camel_case
-from reach_manifest.repair.base import Candidate, Unreadable
+from reach_manifest.repair.base import Ambiguous, Candidate, Unreadable
 from reach_manifest.repair.dates.grammar import (
     DAY_FACTS,
     TIME_FACTS,
@@ -96,7 +96,7 @@ class _Moment:
             there = self._instant()
             here = there.astimezone(self.home).date()
             if here != there.date() and there.time() not in _PADDING:
-                raise Unreadable(f"It could be {spell(day)} or, in {self.home}, {spell(here)}.")
+                raise Ambiguous(f"It could be {spell(day)} or, in {self.home}, {spell(here)}.")
         has_year = re.search(r"\d{4}", self.facts.get("year", "") + self.facts.get("digits", ""))
         notes = [] if has_year else [str(self.zone)]
         return Candidate(day.isoformat(), ", ".join(notes + ["without the time"] * has_clock))
@@ -105,7 +105,8 @@ class _Moment:
         if self.time_fact or self.abbreviation or "part" in self.facts or elapsed(self.shift):
             moment = self._instant() if self.dated else self._lone_time()
         elif _marks_end(name):
-            raise Unreadable(f"It could be the start or the end of {spell(self._day())}.")
+            next_day = datetime.combine(self._day() + timedelta(days=1), time(), self.zone)
+            moment = (next_day.astimezone(UTC) - timedelta(seconds=1)).astimezone(self.zone)
         else:
             # Through UTC, since some zones skip midnight, and their day then starts at 01:00.
             first = datetime.combine(self._day(), time(), self.zone)
@@ -114,7 +115,7 @@ class _Moment:
 
     def as_time(self) -> Candidate:
         if self.time_fact == "now" and self.shift and not elapsed(self.shift):
-            raise Unreadable("It names no time of day.")
+            raise Ambiguous("It names no time of day.")
         text = self._write(self._instant()).partition("T")[2]
         zoned, present = "zone" in self.facts, self.time_fact in ("now", "same_time")
         notes = [str(self.zone)] * (zoned or present)
@@ -137,7 +138,7 @@ class _Moment:
         if self.time_fact in ("now", "same_time") and "part" not in self.facts:
             wall = datetime.combine(day, self.now.time())
         elif self.time_fact in ("", "now", "same_time"):
-            raise Unreadable("It names no time of day.")
+            raise Ambiguous("It names no time of day.")
         else:
             wall = datetime.combine(day, time()) + time_of_day(self.facts, dated=self.dated)
         # The present needs no placing, even in an hour that the clocks repeat.
@@ -150,7 +151,7 @@ class _Moment:
         moment = self._instant()
         side = "past" if moment.timestamp() < self.now.timestamp() else "future"
         if side != self.calendar.prefer or moment.date() != self.now.date():
-            raise Unreadable("It names no day.")
+            raise Ambiguous("It names no day.")
         return moment
 
     def _write(self, moment: datetime) -> str:

@@ -11,7 +11,7 @@ from datetime import date, timedelta
 from fractions import Fraction
 from functools import cache
 
-from reach_manifest.repair.base import Unreadable
+from reach_manifest.repair.base import Ambiguous, Unreadable
 from reach_manifest.repair.dates.words import (
     DAY_PARTS,
     MONTHS,
@@ -57,7 +57,7 @@ def read_span(text: str) -> Span:
 
 def read_duration(text: str) -> str:
     if re.fullmatch(r"\d+:\d\d", text):
-        raise Unreadable("It could be hours and minutes, or minutes and seconds.")
+        raise Ambiguous("It could be hours and minutes, or minutes and seconds.")
     text = re.sub(r"^(\d+):([0-5]\d):([0-5]\d)$", r"\1h\2m\3s", text)
     if iso := re.fullmatch(r"p([\d.ymwd]*)(?:t([\d.hms]+))?", text):
         text = iso[1].replace("m", "mo") + (iso[2] or "")

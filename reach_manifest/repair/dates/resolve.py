@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
-from reach_manifest.repair.base import Unreadable
+from reach_manifest.repair.base import Ambiguous, Unreadable
 from reach_manifest.repair.dates.grammar import (
     DAY_FACTS,
     TIME_FACTS,
@@ -91,7 +91,7 @@ class Calendar:
         latest = self.today.year + (0 if self.prefer == "past" else 10)
         year = latest - (latest - int(digits)) % 100
         if year < self.today.year - 50:
-            raise Unreadable("It leaves the century open.")
+            raise Ambiguous("It leaves the century open.")
         return year
 
     def _settle(self, facts: Facts) -> date:
@@ -102,7 +102,7 @@ class Calendar:
         if fact in ("now", "day_step"):
             return self.today + timedelta(STEPS.get(word, 0))
         if fact and "weekday" not in facts:
-            raise Unreadable("It names a week, not a day.")
+            raise Ambiguous("It names a week, not a day.")
         if fact or DAY_FACTS & facts.keys() == {"weekday"}:
             return self._weekday(facts)
         if facts.keys().isdisjoint(_PLACES):
@@ -131,7 +131,7 @@ class Calendar:
             near = range(self.today.year - _LEAP_GAP, self.today.year + _LEAP_GAP + 1)
             months = [date(each, _month(word), 1) for each in (near if year is None else [year])]
         elif year is not None or not (fact or "day" in facts):
-            raise Unreadable("It leaves the month open.")
+            raise Ambiguous("It leaves the month open.")
         else:
             steps = [STEPS[word]] if fact else range(-2, 3)
             months = [move(self.today.replace(day=1), Span(months=step)) for step in steps]
@@ -193,7 +193,9 @@ def only(days: list[date]) -> date:
 
 def _no_single(readings: Iterable[str]) -> Unreadable:
     choices = " or ".join(readings)
-    return Unreadable(f"It could be {choices}." if choices else "It is not on the calendar.")
+    if not choices:
+        return Unreadable("It is not on the calendar.")
+    return Ambiguous(f"It could be {choices}.")
 
 
 def spell(day: date, *, year: bool = True) -> str:
@@ -215,11 +217,11 @@ def time_of_day(facts: Facts, *, dated: bool) -> timedelta:
     times = possible_times(facts)
     if len(times) > 1:
         choices = (f"{t.seconds // 3600:02}:{t.seconds // 60 % 60:02}" for t in times)
-        raise Unreadable(f"It could be {' or '.join(choices)}.")
+        raise Ambiguous(f"It could be {' or '.join(choices)}.")
     # "Friday at midnight", and "a quarter to 12 am" alike.
     plain_midnight = times[0] == _DAY and "named_time" in facts and "part" not in facts
     if dated and (plain_midnight or times[0] < timedelta()):
-        raise Unreadable("It could be either end of the day.")
+        raise Ambiguous("It could be either end of the day.")
     return times[0]
 
 
@@ -331,5 +333,5 @@ def place(wall: datetime, zone: tzinfo, abbreviation: str | None = None) -> date
         raise Unreadable(f"{abbreviation} is no clear time zone on that day: give a UTC offset.")
     if len(moments) > 1:
         choices = " or ".join(moment.isoformat() for moment in moments)
-        raise Unreadable(f"It could be {choices}: the clocks go back in {zone}.")
+        raise Ambiguous(f"It could be {choices}: the clocks go back in {zone}.")
     return moments[0]
