@@ -203,7 +203,7 @@ async def _succeeded(context: CallContext, answer: Answer) -> Result:
         context.tool,
         scope=context.scope(),
         clock=context.clock,
-        budget=context.settings.limits.text_chars - len(heading),
+        budget=context.settings.limits.text_chars - len(heading) - context.keeper_chars,
     )
     # Masked before it is rendered, since a secret that is cut in half can no longer be found.
     masked = secrets.mask_data(answer.data)

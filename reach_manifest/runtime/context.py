@@ -38,6 +38,7 @@ class CallContext:
     perform: Stages  # the whole pipeline, for the calls that this one makes
     approval: Approval = field(default_factory=Approval)
     keeper: Keeper | None = None
+    keeper_chars: int = 0  # of the text's budget, left for the keeper's advice
     parent: "CallContext | None" = None  # the call that made this one, such as a chain
     is_step: bool = False  # it may reach hidden tools, under its parent's approval
     all_pages: bool = False  # it needs every row, and fails if it cannot have them
