@@ -19,6 +19,7 @@ class Paging(Struct, frozen=True, kw_only=True):
     items: str | None = None
     param: str | None = None
     max_pages: int | None = None
+    inferred: bool = False  # a hint, which must not fail a read whose answer does not fit it
 
 
 class FailRule(Struct, frozen=True, kw_only=True):
