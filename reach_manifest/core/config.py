@@ -120,6 +120,7 @@ class Settings:
     caller: str | None = None
     context: Mapping[str, Any] = field(default_factory=dict, repr=False)
     timezone: str | None = None
+    serves_others: bool = False  # over HTTP, so the machine's time zone need not be the user's
     approve: Approve = None
     clock: Callable[[], datetime] = utc_now
     files: Path | None = None
