@@ -10,7 +10,7 @@ from reach_manifest.core.schema import resolve
 from reach_manifest.core.tool import Http, Param, Schema, Tool
 
 _NAMED_APART = {"name", "params", "service", "cache", "action", "schema", "home", "approval"}
-_NAMED_APART |= {"operation_id", "signer"}
+_NAMED_APART |= {"operation_id", "signer", "returns"}
 # These are long, or may hold a secret, so their values are not shown.
 _UNSHOWN = {"description", "summary", "examples", "meanings", "auth", "headers", "value"}
 _UNSHOWN |= {"base_url"}

@@ -15,6 +15,7 @@ from reach_manifest.core.schema import reachable
 from reach_manifest.documents import Document
 from reach_manifest.documents.yaml import manifest_text
 from reach_manifest.importers.openapi import Conversion, Credential, convert
+from reach_manifest.importers.openapi.returns import Outlines
 from reach_manifest.manifest import FORMAT_SCHEMA, Labels, Selection
 from reach_manifest.shipped import shipped_folder
 
@@ -79,6 +80,10 @@ def import_document(
         edits = _edits(tools, linked.data["tools"], data["base_url"])
         data |= {"openapi": place, "include": [*include], "exclude": [*exclude], "tools": edits}
     else:
+        outlines = Outlines(document, limits)
+        for tool in tools.values():
+            if outline := outlines.of(tool["http"]):
+                tool["returns"] = outline
         params = [param for tool in tools.values() for param in tool.get("params", {}).values()]
         shared = reachable({"allOf": params}, conversion.data.get("schemas", {}))
         data |= {"tools": tools, "schemas": dict(sorted(shared.items()))}

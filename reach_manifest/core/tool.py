@@ -156,6 +156,8 @@ class Tool:
     fail_when: tuple[FailRule, ...] = field(default=(), repr=False)
     select: str | None = field(default=None, repr=False)
     summary: str | None = field(default=None, repr=False)  # inline, or the `template`'s text
+    # An outline of the answer before `select`, or a function that works it out from a document.
+    returns: str | Callable[[], str] = field(default="", compare=False, repr=False)
     examples: tuple[Mapping[str, Any], ...] = field(default=(), repr=False)
     # What is worked out from the tool once and kept, such as its validator.
     cache: dict[Any, Any] = field(default_factory=dict, init=False, compare=False, repr=False)

@@ -143,8 +143,10 @@ class _Loader:
         self._link(manifest, linked)
 
     def _link(self, manifest: Manifest, document: Document) -> None:
+        from reach_manifest.importers.openapi.returns import Outlines
         from reach_manifest.manifest.overlay import link
 
+        manifest.outline = Outlines(document, self.limits).of
         link(manifest, document, self.limits, own_server=bool(self.overrides.base_url))
 
     def _check_auth(self, manifest: Manifest) -> None:

@@ -4,6 +4,7 @@ import os
 import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -355,6 +356,9 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
     summary = entry.get("summary")
     if "template" in entry and "summary" not in own:
         summary = _template(manifest, path, entry["template"])
+    returns = entry.get("returns", "")
+    if route and manifest.outline and "returns" not in entry:
+        returns = partial(manifest.outline, " ".join(route))
     return Tool(
         name=name,
         description=entry.get("description", "").strip() or key.replace("_", " "),
@@ -378,6 +382,7 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
         fail_when=tuple(convert(rule, FailRule) for rule in rules),
         select=entry.get("select"),
         summary=summary,
+        returns=returns,
         examples=tuple(entry.get("examples", ())),
     )
 

@@ -1,5 +1,6 @@
 """One source while it is loaded, and afterwards for whoever wants to point into it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ class Manifest:
     data: dict[str, Any] = field(default_factory=dict)  # with a linked document's tools merged in
     linked: Document | None = None  # the OpenAPI document, which may be `document` itself
     places: dict[DataPath, DataPath] = field(default_factory=dict)  # from `data` into `linked`
+    outline: Callable[[str], str] | None = None  # of what a route of `linked` returns
     tools: dict[str, Tool] = field(default_factory=dict)  # by their keys in `data`, unprefixed
     broken: set[str] = field(default_factory=set)  # keys of tools too faulty to build
     diagnostics: list[Diagnostic] = field(default_factory=list)
