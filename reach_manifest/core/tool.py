@@ -129,6 +129,7 @@ class Service:
 
     name: str = ""
     description: str = ""
+    prefix: str = ""  # of its tools' names
     folder: Path | None = None
     timezone: str | None = None
     date_order: str | None = None

@@ -300,6 +300,7 @@ def _service(manifest: Manifest) -> Service:
     return Service(
         name=data.get("name", ""),
         description=data.get("description", ""),
+        prefix=data.get("prefix") or "",
         folder=manifest.folder,
         timezone=zone,
         date_order=data.get("date_order"),
