@@ -64,10 +64,9 @@ class Outlines:
         for content in _json_contents(source, mapping(responses.get(route))):
             if outline := _outline(content.get("schema"), follow):
                 return outline
-            named = (
-                follow(each).get("value") for each in mapping(content.get("examples")).values()
-            )
-            if samples := [data for data in (content.get("example"), *named) if data]:
+            examples = map(follow, mapping(content.get("examples")).values())
+            values = [content.get("example"), *(example.get("value") for example in examples)]
+            if samples := [value for value in values if value]:
                 return outline_of_data(samples)
         return ""
 
