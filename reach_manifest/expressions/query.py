@@ -1,6 +1,14 @@
-"""JMESPath: a manifest's `select`, and a model's own query, which is metered."""
+"""JMESPath, for a manifest's `select` and for a model's own queries.
 
-from decimal import Decimal
+Many APIs send money as text, such as "69.58". Plain JMESPath would order that as a word and refuse
+to add it up. Here it is compared, sorted and added as the number that it is, with all its digits.
+
+A model's query is also metered, and is refused where JMESPath would quietly match nothing.
+"""
+
+import re
+from collections.abc import Sequence
+from decimal import Context, Decimal, Inexact, localcontext
 from functools import lru_cache
 from typing import Any
 
@@ -10,33 +18,210 @@ from jmespath.visitor import Options, TreeInterpreter
 
 from reach_manifest.core import jsondata
 from reach_manifest.core.config import Clock
+from reach_manifest.core.text import echo, first_few
 from reach_manifest.expressions import ExpressionError, Meter
 
-_EXACT = jsondata.Exact.__name__
+Node = dict[str, Any]  # of a parsed expression
+
+_EXACT_ARITHMETIC = Context(prec=4 * jsondata.MOST_DIGITS, traps=[Inexact])
+_DECIMAL = re.compile(r"[-+]?[0-9]{1,500}(?:\.[0-9]{1,500})?")
+# A decimal, or an amount with no single way to read it, such as "$69.58", "1,234.50" or "12,5".
+_AMOUNT = re.compile(
+    r"[-+]?(?:[$€£¥￥] ?|[A-Z]{3} )?-?[0-9]"
+    r"(?:[0-9,]{0,40}(?:\.[0-9]{1,40})?|[0-9. ]{0,40},[0-9]{1,9})"
+    r"(?: ?[%$€£¥元]| [A-Z]{3})?"
+)
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}")
+
 # The only nodes whose result can be larger than the data that they were given.
 _COPYING = ("multi_select_list", "multi_select_dict")
+_OVER_A_LIST = ("projection", "filter_projection", "flatten")  # which is their first child
+
+
+def select(expression: str, data: Any, *, trusted: bool = True) -> Any:
+    """What an expression picks from the data. A model's is not `trusted`."""
+    try:
+        if trusted:
+            return _manifest_interpreter().visit(_parsed(expression), data)
+        return _ModelInterpreter().run(_parsed(expression), data)
+    except jmespath.exceptions.JMESPathTypeError as error:
+        # Its own message prints the whole value, however large.
+        wanted = " or ".join(error.expected_types)
+        raise ExpressionError(f"{error.function_name}() takes {wanted}") from error
+    except ArithmeticError as error:
+        raise ExpressionError("a number is too large to work with exactly") from error
+    except (ValueError, TypeError, RecursionError) as error:
+        raise ExpressionError(str(error).rstrip("^ \n")) from error
+
+
+@lru_cache(maxsize=1024)
+def _parsed(expression: str) -> Any:
+    return jmespath.compile(expression).parsed
+
+
+@lru_cache(maxsize=1)
+def _manifest_interpreter() -> TreeInterpreter:
+    return _Interpreter(Options(custom_functions=_Functions()))
+
+
+class _Interpreter(TreeInterpreter):
+    """JMESPath that compares decimal strings by their value, and can slice a text."""
+
+    def visit_comparator(self, node: Any, value: Any) -> Any:
+        left, right = (self.visit(child, value) for child in node["children"])
+        if node["value"] in ("eq", "ne"):
+            return self._equal(left, right) == (node["value"] == "eq")
+        if not (_has_order(left) and _has_order(right)):
+            return None
+        other = node["children"][1]
+        if not (other["type"] == "literal" and _is_word(right) and isinstance(left, str)):
+            left, right = _sort_keys([left, right])
+        return self.COMPARATOR_FUNC[node["value"]](left, right)
+
+    def visit_slice(self, node: Any, value: Any) -> Any:
+        return value[slice(*node["children"])] if isinstance(value, list | str) else None
+
+    def visit_projection(self, node: Any, value: Any) -> Any:
+        source, each = node["children"]
+        base = self.visit(source, value)
+        if isinstance(base, str) and _is_slice(source):
+            return self.visit(each, base)
+        if not isinstance(base, list):
+            return None
+        return [found for item in base if (found := self.visit(each, item)) is not None]
+
+    def _equal(self, left: Any, right: Any) -> bool:
+        return _equal(left, right)
+
+
+class _ModelInterpreter(_Interpreter):
+    """For one query of a model's.
+
+    It pays for each value that is put into a new list or object, since `[@, @] | [@, @]` doubles.
+    And it watches for a step that suits none of the values it meets, such as a misspelled field,
+    whose count or sum would otherwise be a plausible 0.
+    """
+
+    def __init__(self) -> None:
+        self._meter = Meter(Clock())
+        super().__init__(Options(custom_functions=_MeteredFunctions(self._meter)))
+        self._copied: set[int] = set()
+        self._lists: set[int] = set()  # the nodes whose result is gone through as a list
+        self._suited: set[int] = set()
+        self._unsuited: dict[int, tuple[str, Any]] = {}  # what a node wanted, and first met
+
+    def run(self, root: Node, data: Any) -> Any:
+        try:
+            return self.visit(root, data)
+        finally:  # a step that suits nothing is also the cause of any error after it
+            for key, (wanted, met) in self._unsuited.items():
+                if key not in self._suited:
+                    raise ExpressionError(f"it looks for {wanted}, where there is {_kind_of(met)}")
+
+    def visit(self, node: Any, *args: Any, **kwargs: Any) -> Any:
+        kind, given = node["type"], args[0]
+        if kind == "field":
+            self._watch(id(node), node["value"], given)
+        elif kind in ("index", "slice"):
+            self._watch(id(node), None, [] if kind == "slice" and type(given) is str else given)
+        elif kind in _OVER_A_LIST and not _is_slice(node["children"][0]):
+            self._lists.add(id(node["children"][0]))
+        elif kind in _COPYING:
+            self._copied.update(map(id, node["children"]))
+        value = super().visit(node, given)
+        if id(node) in self._lists:
+            self._watch(-id(node), None, value)
+        is_copy = id(node) in self._copied or kind == "literal"
+        self._meter.spend(len(jsondata.encode(value)) if is_copy else 0)
+        return value
+
+    def _watch(self, key: int, field: str | None, met: Any) -> None:
+        """Note whether a value suits a step that wants this field, or else a list."""
+        if key in self._suited or met is None:
+            return
+        if isinstance(met, list) if field is None else isinstance(met, dict) and field in met:
+            self._suited.add(key)
+        elif key not in self._unsuited:
+            self._unsuited[key] = "a list" if field is None else f"a field `{echo(field, 60)}`", met
+
+    def _equal(self, left: Any, right: Any) -> bool:
+        if _equal(left, right):
+            return True
+        if isinstance(left, str) and isinstance(right, str):
+            number = _as_decimal(left) if "." in left + right else None
+            if number is not None and number == _as_decimal(right):
+                raise ExpressionError(
+                    f"'{left}' and '{right}' are one number but two texts. Compare with the number "
+                    f"`{number}`, or look for the text with contains(['{right}'], field)"
+                )
+        elif isinstance(left, bool) and right in ("true", "false"):
+            raise ExpressionError(f"it compares true or false with the text '{right}'")
+        return False
 
 
 class _Functions(Functions):
-    """JMESPath checks types by class name, and so would refuse to add or sort `19.90`."""
+    """JMESPath's functions on numbers, for decimal strings too, and in decimal arithmetic."""
 
     def _get_allowed_pytypes(self, types: Any) -> Any:
+        """JMESPath checks types by class name, and so would not take `19.90` for a number."""
         allowed, of_items = super()._get_allowed_pytypes(types)  # type: ignore[misc]
         return _with_exact(allowed), list(map(_with_exact, of_items))
 
     def _convert_to_jmespath_type(self, pyobject: str) -> Any:
-        name = "float" if pyobject == _EXACT else pyobject
+        name = "float" if pyobject == jsondata.Exact.__name__ else pyobject
         return super()._convert_to_jmespath_type(name)  # type: ignore[misc]
 
-    @signature({"types": ["array-number"]})
-    def _func_sum(self, numbers: list[float]) -> float:
-        """In decimal, as a template adds: 0.1 and 0.2 make 0.3."""
-        total = sum(Decimal(repr(number)) for number in numbers)
-        return int(total) if all(type(number) is int for number in numbers) else float(total)
+    @signature({"types": ["array"]})
+    def _func_sum(self, values: list[Any]) -> float:
+        return jsondata.from_decimal(_total(values))
 
+    @signature({"types": ["array"]})
+    def _func_avg(self, values: list[Any]) -> float | None:
+        if not values:
+            return None
+        with localcontext(Context()) as arithmetic:
+            mean = _total(values) / len(values)
+        return float(mean) if arithmetic.flags[Inexact] else jsondata.from_decimal(mean)
 
-def _with_exact(names: Any) -> Any:
-    return [*names, _EXACT] if "float" in names else names
+    @signature({"types": []})
+    def _func_to_number(self, value: Any) -> Any:
+        if isinstance(value, str) and (number := _as_decimal(value)) is not None:
+            return jsondata.from_decimal(number)
+        if isinstance(value, str) and not _is_word(value):  # as null, it would drop out of a sum
+            raise ExpressionError(f"{_kind_of(value)} is no plain number")
+        if _is_number(value):
+            return value
+        return super()._func_to_number(value)  # type: ignore[misc]
+
+    @signature({"types": ["array", "string"]}, {"types": []})
+    def _func_contains(self, subject: Any, wanted: Any) -> bool:
+        if isinstance(subject, str):
+            return wanted in subject
+        return any(_equal(item, wanted) for item in subject)
+
+    @signature({"types": ["array"]})
+    def _func_sort(self, values: list[Any]) -> list[Any]:
+        return _ordered(values, values)
+
+    @signature({"types": ["array"]})
+    def _func_min(self, values: list[Any]) -> Any:
+        return _pick(min, values, values)
+
+    @signature({"types": ["array"]})
+    def _func_max(self, values: list[Any]) -> Any:
+        return _pick(max, values, values)
+
+    @signature({"types": ["array"]}, {"types": ["expref"]})
+    def _func_sort_by(self, rows: list[Any], key: Any) -> list[Any]:
+        return _ordered(rows, _each(key, rows))
+
+    @signature({"types": ["array"]}, {"types": ["expref"]})
+    def _func_min_by(self, rows: list[Any], key: Any) -> Any:
+        return _pick(min, rows, _each(key, rows))
+
+    @signature({"types": ["array"]}, {"types": ["expref"]})
+    def _func_max_by(self, rows: list[Any], key: Any) -> Any:
+        return _pick(max, rows, _each(key, rows))
 
 
 class _MeteredFunctions(_Functions):
@@ -53,40 +238,87 @@ class _MeteredFunctions(_Functions):
         return super().call_function(function_name, resolved_args)
 
 
-class _MeteredInterpreter(TreeInterpreter):
-    """Pays for each value that is put into a new list or object: `[@, @] | [@, @]` doubles."""
-
-    def __init__(self) -> None:
-        self._meter = Meter(Clock())
-        super().__init__(Options(custom_functions=_MeteredFunctions(self._meter)))
-        self._copied: set[int] = set()
-
-    def visit(self, node: Any, *args: Any, **kwargs: Any) -> Any:
-        if node["type"] in _COPYING:
-            self._copied.update(map(id, node["children"]))
-        value = super().visit(node, *args, **kwargs)
-        is_copy = id(node) in self._copied or node["type"] == "literal"
-        self._meter.spend(len(jsondata.encode(value)) if is_copy else 0)
-        return value
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-@lru_cache(maxsize=1)
-def _interpreter() -> TreeInterpreter:
-    return TreeInterpreter(Options(custom_functions=_Functions()))
+def _has_order(value: Any) -> bool:
+    return isinstance(value, str) or _is_number(value)
 
 
-@lru_cache(maxsize=1024)
-def _parsed(expression: str) -> Any:
-    return jmespath.compile(expression).parsed
+def _as_decimal(value: Any) -> Decimal | None:
+    """The exact value of a number or of a decimal string."""
+    if isinstance(value, str):
+        return Decimal(value) if _DECIMAL.fullmatch(value) else None
+    return Decimal(repr(value)) if _is_number(value) else None
 
 
-def select(expression: str, data: Any, *, trusted: bool = True) -> Any:
-    try:
-        interpreter = _interpreter() if trusted else _MeteredInterpreter()
-        return interpreter.visit(_parsed(expression), data)
-    except jmespath.exceptions.JMESPathTypeError as error:
-        # Its own message prints the whole value, however large.
-        wanted = " or ".join(error.expected_types)
-        raise ExpressionError(f"{error.function_name}() takes {wanted}") from error
-    except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
-        raise ExpressionError(str(error).rstrip("^ \n")) from error
+def _equal(left: Any, right: Any) -> bool:
+    """As in JMESPath, except that a number also equals a decimal string of the same value."""
+    if _is_number(left) or _is_number(right):
+        return _as_decimal(left) == _as_decimal(right)
+    return bool(left == right)
+
+
+def _total(values: Sequence[Any]) -> Decimal:
+    total = Decimal()
+    for value in values:
+        if (number := _as_decimal(value)) is None:
+            raise ExpressionError(f"only numbers can be added up, and not {_kind_of(value)}")
+        total = _EXACT_ARITHMETIC.add(total, number)
+    return total
+
+
+def _sort_keys(values: Sequence[Any]) -> Sequence[Any]:
+    """What puts the values in order: all as numbers, or all as words. A mix is refused."""
+    numbers = [*map(_as_decimal, values)]
+    others = [value for value, number in zip(values, numbers, strict=True) if number is None]
+    if not others:
+        return numbers
+    if not_text := [value for value in values if not isinstance(value, str)]:
+        odd = next((value for value in not_text if not _is_number(value)), others[0])
+        raise ExpressionError(f"{_kind_of(odd)} cannot be put in order with the other values")
+    # A few names may be digits, and a date may be compared with its year.
+    if sum(map(_is_word, others)) > len(values) / 2 or all(map(_DATE.match, others)):
+        return values
+    raise ExpressionError(f"{_kind_of(others[0])} is no plain number, so it cannot be put in order")
+
+
+def _is_word(value: Any) -> bool:
+    """Whether a value is text that does not look like an amount."""
+    return isinstance(value, str) and not (_AMOUNT.fullmatch(value) or _DECIMAL.fullmatch(value))
+
+
+def _each(key: Any, rows: list[Any]) -> list[Any]:
+    """The value of an expression reference, such as `&amount`, for each row."""
+    return [key.visit(key.expression, row) for row in rows]
+
+
+def _ordered(rows: list[Any], values: list[Any]) -> list[Any]:
+    keys = _sort_keys(values)
+    return [rows[n] for n in sorted(range(len(rows)), key=keys.__getitem__)]
+
+
+def _pick(extreme: Any, rows: list[Any], values: list[Any]) -> Any:
+    """The row whose value is the `min` or the `max`."""
+    keys = _sort_keys(values)
+    return rows[extreme(range(len(rows)), key=keys.__getitem__)] if rows else None
+
+
+def _is_slice(node: Node) -> bool:
+    return bool(node["type"] == "index_expression" and node["children"][-1]["type"] == "slice")
+
+
+def _with_exact(names: Any) -> Any:
+    return [*names, jsondata.Exact.__name__] if "float" in names else names
+
+
+def _kind_of(value: Any) -> str:
+    """A value in a few words, for a message."""
+    if isinstance(value, dict) and value:
+        return f"an object with {first_few([echo(key, 40) for key in value], 30)}"
+    if isinstance(value, list):
+        return "a list (write `list[].field` for a field of each row)"
+    if isinstance(value, str):
+        return f"the text '{echo(value, 40)}'"
+    return echo(jsondata.dumps(value), 40)

@@ -22,6 +22,12 @@ class ToolIndex:
         return self._search.search(query, limit)
 
     @lazy
+    def timezone(self) -> str | None:
+        """The time zone that the tools' manifests agree on, if any."""
+        zones = {tool.service.timezone for tool in self.offered.values()} - {None}
+        return zones.pop() if len(zones) == 1 else None
+
+    @lazy
     def _search(self) -> "ToolSearch":
         from reach_manifest.search import ToolSearch
 

@@ -84,9 +84,19 @@ def test_a_long_text_is_read_by_characters(catalog_with, keep):
         ({"query": "[?late == true]"}, "in backticks"),
         ({"query": """length([?id != 'a="b"'])"""}, "120"),
         ({"query": "[].名称"}, "in double quotes"),
-        ({"query": "nope"}, "Nothing matched"),
+        ({"query": "[?total > `500`]"}, "Nothing matched"),
+        (
+            {"query": "length([?totl > `5`])"},
+            "a field `totl`, where there is an object with id, total",
+        ),
+        ({"query": "sum(total)"}, "a field `total`, where there is a list"),
+        ({"query": "[?total > `5`][0]"}, "a list, where there is an object"),
+        ({"query": "length([0][?total])"}, "a list, where there is an object"),
+        ({"query": "[1].memo[0:3]"}, "第1单"),
+        ({"query": "[1].memo[900:]"}, "That text is empty"),
+        ({"query": "[500]"}, "null"),
         ({"query": "[?"}, "query failed"),
-        ({"query": "sum(@)"}, "sum() takes array-number"),
+        ({"query": "sum(@)"}, "only numbers can be added up"),
         ({"query": "[@, @] | " * 60 + "to_string(@)"}, "builds more than"),
         ({"query": "(" * 499 + "@" + ")" * 499}, "query failed"),
         ({"skip": 120}, "only 120 rows"),
@@ -156,3 +166,42 @@ def test_a_store_that_is_down_fails_no_call(catalog_with, api, redis):
     api.answer(ROWS)
     assert "ask for less" in catalog.call("list_orders").text
     assert catalog.call("read_result", {"id": "r0"}).error.kind == "unreachable"
+
+
+def paged(load, api, pages):
+    """A catalog whose one tool reads two pages of 40 rows a call."""
+
+    def answer(request):
+        page = int(request.query["page"])
+        return {
+            "rows": ROWS[page * 40 - 40 : page * 40],
+            "next": page + 1 if page < pages else None,
+        }
+
+    api.answer(answer)
+    tool = TOOLS["list_orders"] | {
+        "params": {"page": {"type": "integer", "default": 1}},
+        "paginate": {"param": "page", "next": "{{ data.next }}", "items": "rows", "max_pages": 2},
+    }
+    return Catalog(load({"list_orders": tool}, limits=Limits(text_chars=BUDGET)), search=False)
+
+
+@pytest.mark.parametrize(
+    ("pages", "skip", "count", "told", "is_partial"),
+    [
+        (2, 0, 80, "rows 1 to 80.", False),
+        (3, 0, 80, "rows 1 to 80, and more follow", True),
+        (2, 30, 50, "rows 31 to 80, but not those before", True),
+    ],
+)
+def test_a_query_of_a_paged_result_says_which_rows_it_covers(
+    load, api, pages, skip, count, told, is_partial
+):
+    catalog = paged(load, api, pages)
+    text = catalog.call("list_orders", {"skip_rows": skip}).text
+    assert len(text) <= BUDGET
+    assert re.search(r"skip_rows=\d+\.]", text)
+    key = re.search(r"read_result with id=(\w+)\.]", text)[1]
+    result = catalog.call("read_result", {"id": key, "query": "length(rows)"})
+    assert (result.data, bool(result.caveats)) == (count, is_partial)
+    assert told in result.text

@@ -1,0 +1,305 @@
+"""`run_code`: a model's Python, run in pydantic-monty, with `call` for the tools that read.
+
+The sandbox is a process of its own with no files, network or environment. It pauses at each
+`call`, which then goes through the whole pipeline as a child of the `run_code` call.
+"""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
+from decimal import Decimal
+from functools import cache, partial
+from typing import Any
+
+import msgspec
+import pydantic_monty as monty
+
+from reach_manifest import pipeline, repair
+from reach_manifest.core import jsondata
+from reach_manifest.core.config import MB, Clock, is_timezone
+from reach_manifest.core.result import Answer, Call, Failure, Note, Result, caveat
+from reach_manifest.core.text import clip
+from reach_manifest.importers.openapi.returns import outline_of_data
+from reach_manifest.render import Rendered, compose
+from reach_manifest.runtime.context import CallContext
+
+_MOST_OUTPUT = 1_000_000  # characters and items of the result, and bytes that are printed
+_MOST_KEY_CHARS = 1_000
+_MOST_NOTES = 8
+_MOST_ERROR_CHARS = 600
+_MOST_SANDBOXES = 16  # at once in this process, which bounds the memory of them all
+_OTHER_PAUSES = 1_000  # the sandbox also pauses for a name or a module that it does not know
+
+# Code could catch these and go on to a total that lacks the rest, so they end the run.
+_LIMIT_KINDS = ("too_large", "timeout", "rate_limited")
+_CORRECT_IT = "Correct the code and run it again."
+_DO_LESS = "There is no result. Narrow the calls with filters, or split the work into several runs."
+# As long as the advice to call `read_result`, which takes its place once the result is kept.
+_GIVE_LESS = "Have the code give only the totals or the rows that you need."
+_CALL_USAGE = 'call() takes a tool\'s name and then its arguments: call("name", argument=value)'
+
+_sandboxes = threading.BoundedSemaphore(_MOST_SANDBOXES)
+
+# The sandbox gives each paused `call` and is sent its outcome; last, it gives the result.
+Sandbox = AsyncGenerator[monty.AsyncFunctionSnapshot | list[Any], Any]
+
+
+async def run_code(context: CallContext) -> tuple[Answer, Rendered]:
+    """Run a checked call's code. Gives its last expression, and that with what it printed."""
+    if _first_process() != os.getpid():
+        message = "Code cannot run in a process that was forked after it had run some."
+        raise Failure("tool_failed", message)
+    context.deadline = time.monotonic() + context.settings.limits.code_seconds
+    answer, printed = await _Run(context).run()
+    return answer, _rendered(answer, printed.rstrip(), context.settings.limits.text_chars)
+
+
+def _rendered(answer: Answer, printed: str, budget: int) -> Rendered:
+    shown, notes = answer.data, answer.notes
+    if printed:
+        shown = printed if shown is None else {"printed": printed.split("\n"), "result": shown}
+    elif shown is None:
+        notes += (Note("The code gave no result. End it with an expression, such as `total`."),)
+    elif shown == "":
+        notes += (Note("The result is an empty text."),)
+    return compose(shown, budget, notes=notes, advice=_GIVE_LESS)
+
+
+@cache
+def _first_process() -> int:
+    """pydantic-monty's threads do not survive a fork, and a child would wait for them for ever."""
+    return os.getpid()
+
+
+class _Run:
+    def __init__(self, context: CallContext) -> None:
+        self._context = context
+        self._code: str = context.arguments["code"]
+        self._limits = context.settings.limits
+        self._printed = monty.CollectString(_MOST_OUTPUT)
+        self._calls = 0
+        self._notes: dict[Note, None] = {}
+        self._failures: dict[str, Failure] = {}  # of inner calls, by the message that was raised
+        self._shapes: dict[str, str] = {}  # of each tool's first answer, for an error's message
+
+    async def run(self) -> tuple[Answer, str]:
+        driver, sandbox = self._context.driver, self._sandbox()
+        try:
+            step = await driver.io(self._resume(sandbox, None))
+            while isinstance(step, monty.AsyncFunctionSnapshot):
+                step = await driver.io(self._resume(sandbox, await self._answer(step)))
+        except (Exception, asyncio.CancelledError):
+            await driver.shield(driver.io(_close(sandbox)))
+            raise
+        await driver.io(_close(sandbox))
+        try:
+            data = await driver.invoke(partial(_as_json, step[0], _MOST_OUTPUT))
+        except jsondata.TooLarge:
+            message = f"The result has over {_MOST_OUTPUT:,} characters and items, or is too deep."
+            raise Failure("too_large", message, _GIVE_LESS) from None
+        except jsondata.NotJson as error:
+            message = f"A value in the result {error.reason}."
+            raise Failure("invalid_arguments", message, _CORRECT_IT) from None
+        return Answer(data=data, notes=self._final_notes()), self._printed.output
+
+    async def _sandbox(self) -> Sandbox:
+        """The sandbox's side of the run, which needs an event loop."""
+        limits = self._limits
+        bounds = monty.ResourceLimits(
+            max_feed_duration_secs=limits.code_seconds,
+            max_memory=limits.code_memory_bytes,
+            max_suspensions=limits.code_calls + _OTHER_PAUSES,
+        )
+        async with (
+            _turn(),
+            monty.AsyncMonty(min_processes=0) as pool,
+            pool.checkout(limits=bounds, os_policy=self._os_policy()) as session,
+        ):
+            step = await session.feed_start(
+                self._code, external_lookup={"call": lambda: None}, print_callback=self._printed
+            )
+            while not isinstance(step, monty.MontyComplete):
+                if isinstance(step, monty.AsyncFunctionSnapshot) and step.function_name == "call":
+                    step = await step.resume((yield step))
+                else:
+                    step = await step.resume_auto()  # which raises an error in the code
+            yield [step.output]
+
+    def _os_policy(self) -> monty.OSPolicy:
+        """The code sees the toolbox's clock and the caller's time zone, and never sleeps."""
+        settings = self._context.settings
+        now = Clock(settings.clock, settings.timezone or self._context.tools.timezone).now()
+        policy = monty.OSPolicy(datetime=now, sleep="zero")
+        if is_timezone(str(now.tzinfo)):  # a machine's own may have no name
+            policy["timezone"] = str(now.tzinfo)
+        return policy
+
+    async def _resume(self, sandbox: Sandbox, outcome: Any) -> Any:
+        """Let the code run on until its next `call` or its end."""
+        try:
+            async with asyncio.timeout(self._context.deadline - time.monotonic()):
+                return await sandbox.asend(outcome)
+        except TimeoutError:
+            raise self._out_of_time() from None
+        except monty.MontyError as error:
+            raise self._failure_from(error) from None
+        except OSError as error:
+            raise Failure("tool_failed", f"The sandbox cannot be started: {error}") from None
+
+    async def _answer(self, step: monty.AsyncFunctionSnapshot) -> monty.ExternalResult:
+        """What a `call` gives or raises in the code. Reaching a limit raises `Failure` here."""
+        line = self._code.encode()[: step.position.start].count(b"\n") + 1
+        self._calls += 1
+        if self._calls > self._limits.code_calls:
+            message = f"Line {line}: the code may make only {self._limits.code_calls} calls."
+            hint = "There is no result. List the rows once and join them, in place of a call each."
+            raise Failure("too_large", message, hint)
+        match step.args:
+            case [str(name)]:
+                arguments = step.kwargs
+            case [str(name), dict(given)]:
+                arguments = given | step.kwargs
+            case _:
+                return {"exception": TypeError(_CALL_USAGE)}
+        result = await self._perform(name, arguments)
+        if error := result.error:
+            return {"exception": self._raised(result.tool, error, line)}
+        told = [Note(f"{result.tool}: {each}") for each in result.repairs if each.notable]
+        told += [caveat(f"{result.tool}: {each}") for each in result.caveats]
+        self._notes |= dict.fromkeys(told)
+        if result.tool not in self._shapes and not isinstance(result.data, bytes):
+            self._shapes[result.tool] = outline_of_data([result.data])
+        return {"return_value": _for_code(result.data)}
+
+    async def _perform(self, name: str, arguments: Any) -> Result:
+        """Run one inner call if it is a read. It is audited either way."""
+        child = self._context.child(Call(tool=name), is_step=False, all_pages=True)
+        try:
+            name, renamed = repair.find_tool(name, child.tools.offered)
+            arguments = _as_json(arguments, self._limits.argument_bytes)
+        except Failure as failure:
+            return await pipeline.refuse(child, failure)
+        except (jsondata.TooLarge, jsondata.NotJson) as error:
+            message = f"An argument cannot be sent: {error}."
+            return await pipeline.refuse(child, Failure("invalid_arguments", message))
+        child.call = Call(tool=name, arguments=arguments, repairs=renamed)
+        if child.tools.offered[name].effect != "read":
+            return await pipeline.perform(child, _refuse_change)
+        return await self._context.perform(child)
+
+    def _raised(self, tool: str, error: Failure, line: int) -> Exception:
+        """The exception that a failed call raises in the code."""
+        if time.monotonic() >= self._context.deadline:
+            raise self._out_of_time()
+        if error.kind == "needs_approval":  # a run cannot pause, nor be approved as a whole
+            error = Failure("denied", error.message, "Call that tool outside the code.")
+        said = f"{tool} failed ({error.kind}): {error.message}"
+        if error.kind in _LIMIT_KINDS:
+            raise Failure(error.kind, f"Line {line}: {said}", _DO_LESS)
+        self._failures[said] = error
+        return RuntimeError(said)
+
+    def _out_of_time(self) -> Failure:
+        message = f"The code and its calls took over {self._limits.code_seconds:g} seconds."
+        return Failure("timeout", message, _DO_LESS)
+
+    def _failure_from(self, error: monty.MontyError) -> Failure:
+        """An error of the code's, with its line and cause, and the shapes that the calls gave."""
+        if not isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError):
+            return Failure("tool_failed", f"The sandbox stopped: {error}", _DO_LESS)
+        frames, cause = error.traceback(), error.exception()
+        place = f"Line {frames[-1].line}: " if frames else ""
+        if failure := self._failures.get(error.display("msg")):
+            return Failure(failure.kind, place + error.display("msg"), failure.hint)
+        if isinstance(cause, TimeoutError) and not frames:
+            return self._out_of_time()
+        if isinstance(cause, MemoryError):
+            message = (
+                f"{place}The code may use {self._limits.code_memory_bytes / MB:g} MB of memory "
+                f"and print {_MOST_OUTPUT / MB:g} MB, and needed more."
+            )
+            return Failure("too_large", message, _DO_LESS)
+        lines = [place + clip(error.display("type-msg"), _MOST_ERROR_CHARS)]
+        if frames and (source := (frames[-1].source_line or "").strip()):
+            lines.append(f"    {clip(source, _MOST_ERROR_CHARS)}")
+        if isinstance(cause, NameError) and not self._calls:
+            lines.append(f"To use a tool: {_CALL_USAGE}")
+        lines += [f"{tool} gave {shape}" for tool, shape in self._shapes.items() if shape]
+        if printed := self._printed.output.strip():
+            lines.append(f"Printed last:\n{printed[-_MOST_ERROR_CHARS:]}")
+        return Failure("invalid_arguments", "\n".join(lines), _CORRECT_IT)
+
+    def _final_notes(self) -> tuple[Note, ...]:
+        """What the inner calls would have told the model, with their caveats first."""
+        notes = sorted(self._notes, key=lambda note: note.kind != "caveat")
+        if self._failures:
+            first = clip(next(iter(self._failures)), _MOST_ERROR_CHARS)
+            said = "The code went on after failed calls, so the result may lack their data."
+            notes.insert(0, caveat(f"{said} The first: {first}"))
+        if (hidden := len(notes) - _MOST_NOTES) > 0:
+            more = Note(f"{hidden:,} more notes are not shown.", notes[_MOST_NOTES].kind)
+            notes[_MOST_NOTES:] = [more]
+        return tuple(notes)
+
+
+@asynccontextmanager
+async def _turn() -> AsyncIterator[None]:
+    """Wait for one of the sandboxes, which every thread and event loop shares."""
+    while not _sandboxes.acquire(blocking=False):
+        await asyncio.sleep(0.02)
+    try:
+        yield
+    finally:
+        _sandboxes.release()
+
+
+async def _close(sandbox: Sandbox) -> None:
+    await sandbox.aclose()
+
+
+async def _refuse_change(context: CallContext) -> Result:
+    with suppress(Failure):
+        pipeline.check_call(context)  # which finds the passwords that the audit log must mask
+    message = f"`{context.tool_name}` makes a change, and code can only read. Nothing was done."
+    raise Failure("denied", message, "Call that tool outside the code.")
+
+
+def _for_code(data: Any) -> Any:
+    """A call's data for the sandbox. A number that a float would alter becomes a `Decimal`."""
+    if isinstance(data, bytes):
+        return data
+    return msgspec.json.Decoder(float_hook=_float_or_decimal).decode(jsondata.encode(data))
+
+
+def _float_or_decimal(text: str) -> float | Decimal:
+    value = float(text)
+    if repr(value) == text or Decimal(repr(value)) == Decimal(text):
+        return value
+    return Decimal(text)
+
+
+def _as_json(value: Any, size: int) -> Any:
+    """A value from the sandbox as JSON data. Raises `NotJson` or `TooLarge`."""
+    return jsondata.to_json(value, depth=100, size=size, convert=_simpler, convert_key=_as_key)
+
+
+def _simpler(value: Any) -> Any:
+    match value:
+        case set() | frozenset():
+            return list(value)
+        case monty.MontyNamedTuple():
+            return value._asdict()
+        case monty.MontyClassProxy():
+            return value.attributes
+        case timedelta():
+            return str(value)
+    return jsondata.simplify(value)
+
+
+def _as_key(key: Any) -> str:
+    """A total may be grouped by a number, a date, None or a tuple."""
+    return jsondata.as_text(_as_json(key, _MOST_KEY_CHARS))
