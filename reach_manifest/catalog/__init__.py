@@ -32,7 +32,7 @@ from reach_manifest.core.lazy import lazy
 from reach_manifest.core.result import Answer, Call, Failure, Note, Result
 from reach_manifest.core.store import MemoryStore
 from reach_manifest.core.text import clip
-from reach_manifest.core.tool import Tool
+from reach_manifest.core.tool import SKIP_ROWS, Tool
 from reach_manifest.runtime.approval import Approval
 from reach_manifest.runtime.context import CallContext
 from reach_manifest.runtime.index import ToolIndex
@@ -55,7 +55,7 @@ class Catalog(Toolset):
         if code and not find_spec("pydantic_monty"):
             raise ImportError('run_code needs pydantic-monty. Install it: pip install ".[code]"')
         self.box = box
-        self.runs_code = code
+        self._code = code
         self._search = search
         store = runtime_of(box).store
         self._kept = KeptResults(store if store.is_shared else MemoryStore())
@@ -105,7 +105,7 @@ class Catalog(Toolset):
     def _offer(self) -> "_Offer":
         """It describes the box's tools, and so is made anew when they change."""
         if self._latest_offer is None or self._latest_offer.real is not self.box._index:
-            self._latest_offer = _Offer(self.box, searches=self.searches, code=self.runs_code)
+            self._latest_offer = _Offer(self.box, searches=self.searches, code=self._code)
         return self._latest_offer
 
     def _is_plain_read(self, call: Call) -> bool:
@@ -144,7 +144,9 @@ class Catalog(Toolset):
     ) -> Result:
         context = self._context(call, driver, approval)
         context.keeper = self._advise
-        context.keeper_chars = min(_ADVICE_CHARS, self.settings.limits.text_chars // 4)
+        tool = context.tools.all.get(call.tool)
+        if self._code or tool is None or SKIP_ROWS in tool.params:  # else no advice is added
+            context.keeper_chars = min(_ADVICE_CHARS, self.settings.limits.text_chars // 4)
         return await pipeline.MODES[mode](context)
 
     def _own_context(self, call: Call, driver: Driver) -> CallContext:
@@ -233,7 +235,7 @@ class Catalog(Toolset):
         if not (shown.truncated or (answer.rows and answer.rows.more)):
             return shown
         names, advice = self._offer.names, ""
-        if self.runs_code and not context.is_change and not context.tool.needs_approval:
+        if self._code and not context.is_change and not context.tool.needs_approval:
             advice = f"To count, total or join all the rows, use {names[RUN_CODE]}."
         if shown.is_cut:
             return await self._keep(context, answer, shown, advice)

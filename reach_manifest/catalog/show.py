@@ -29,7 +29,7 @@ from reach_manifest.schema.merge import absorb
 _GAP = "…"
 _BRIEF_CHARS = 120
 _SMALL_CHARS = 60  # a value this short is never left out of its schema
-_PATH_CHARS = 60
+_PATH_CHARS = 120  # left free for the path in the note
 _MOST_NESTING = 40
 _BRANCHES = ("anyOf", "oneOf", "allOf")
 _ELEMENTS = ("items", "additionalProperties")
@@ -171,8 +171,13 @@ class _Place(NamedTuple):
         return self._replace(path=(*self.path, str(name)))
 
 
+_BESIDE = _Place(("",))  # the tool's own texts, which rank with an argument's description
+
+
 class _Gap(NamedTuple):
-    order: tuple[int, int, int]
+    """A value that is shown as "…" or cut short, until `holder[key]` gets its filling."""
+
+    order: tuple[int, int, int]  # depth, stage, and a serial number
     place: _Place
     holder: Any
     key: str | int
@@ -194,13 +199,14 @@ class _Abridger:
         self._open(shown, key, _Place(), _SCHEMA, partial(self._node, whole[key], _Place()))
         for name in ("description", "returns"):
             if name in whole:
-                self._open_text(shown, name, _Place(("",)))
-        left = self._fill(self._budget - len(dumps(shown | {"note": _note("x" * _PATH_CHARS)})))
+                self._open_text(shown, name, _BESIDE)
+        longest_note = _note(path + "x" * _PATH_CHARS)
+        left = self._fill(self._budget - len(dumps(shown | {"note": longest_note})))
         if any(not gap.place.path for gap in left):
             return None
-        if paths := [gap.place.path for gap in left if gap.place.path != ("",)]:
-            example = ".".join(filter(None, (path, *paths[0])))
-            shown["note"] = _note(example if len(example) <= _PATH_CHARS else "name.field")
+        if paths := [".".join(gap.place.path) for gap in left if gap.place is not _BESIDE]:
+            example = next((each for each in paths if len(each) < _PATH_CHARS), paths[0])
+            shown["note"] = _note(f"{path}.{example}" if path else example)
         return shown if len(dumps(shown)) <= self._budget else None
 
     def _fill(self, room: int) -> list[_Gap]:
@@ -276,4 +282,4 @@ def _same(value: Any) -> Any:
 
 
 def _note(path: str) -> str:
-    return f"Details are left out at {_GAP}. To see them, call {SHOW} with a `part` such as {path}"
+    return f"Each {_GAP} hides details. To see them, call {SHOW} with a `part` such as {path}"

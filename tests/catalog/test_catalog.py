@@ -152,3 +152,13 @@ def test_a_long_schema_can_be_read_on(load):
     key = catalog.call("show_tool", {"name": "get"}).text.split("id=")[1][:13]
     rest = catalog.call("read_result", {"id": key, "query": "arguments.properties.p98"})
     assert "Part 98." in rest.text
+
+
+def test_only_a_search_that_finds_nothing_is_audited(load):
+    records = []
+    catalog = Catalog(load(TOOLS, audit=records.append))
+    for query in ("orders", "zebra"):
+        catalog.call("find_tools", {"query": query})
+    [record] = records
+    assert (record["tool"], record["outcome"]) == ("find_tools", "ok")
+    assert record["arguments"] == {"query": "zebra"}
