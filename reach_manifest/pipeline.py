@@ -198,6 +198,7 @@ async def _preview(context: CallContext) -> Result:
 
 async def _succeeded(context: CallContext, answer: Answer) -> Result:
     heading, secrets = _repair_lines(context), context.secrets
+    context.answer = answer
     show = partial(
         render.render,
         context.tool,
@@ -207,18 +208,22 @@ async def _succeeded(context: CallContext, answer: Answer) -> Result:
     )
     # Masked before it is rendered, since a secret that is cut in half can no longer be found.
     masked = secrets.mask_data(answer.data)
-    rendered = show(answer if masked is answer.data else replace(answer, data=masked))
+    with context.expression_errors():
+        rendered = show(answer if masked is answer.data else replace(answer, data=masked))
+        # A later step must never be sent a mask. The chain masks its own result.
+        data = show(answer).data if context.is_step and masked is not answer.data else rendered.data
     if context.keeper:
         rendered = await context.keeper(context, answer, rendered)
     context.notes = rendered.notes
-    # A later step must never be sent a mask. The chain masks its own result.
-    data = show(answer).data if context.is_step and masked is not answer.data else rendered.data
+    caveats = [secrets.mask(note.text) for note in rendered.notes if note.is_caveat]
+    if answer.rows and answer.rows.more:
+        caveats.append("More pages follow.")
     return result_of(
         context,
         heading + rendered.text,
         data=data,
         truncated=rendered.truncated,
-        caveats=tuple(map(secrets.mask, answer.caveats)),
+        caveats=tuple(caveats),
     )
 
 
@@ -251,7 +256,9 @@ def _repair_lines(context: CallContext) -> str:
 
 def result_of(context: CallContext, text: str, **fields: Any) -> Result:
     """A call's `Result`, with its secrets masked."""
-    secrets = context.secrets
+    secrets, answer = context.secrets, context.answer
+    if answer and answer.status:
+        fields |= {"status": answer.status, "headers": secrets.mask_headers(answer.headers)}
     return Result(
         tool=context.tool_name,
         id=context.call.id,

@@ -19,6 +19,7 @@ from reach_manifest.core.result import Answer, Failure, caveat
 from reach_manifest.core.tool import Script, method_effect
 from reach_manifest.runtime.context import CallContext
 from reach_manifest.scripting import wire
+from reach_manifest.transport import as_response
 
 _START = (
     "import sys; sys.path += [p for p in sys.argv[1:] if p not in sys.path]; del sys.argv[1:]; "
@@ -177,8 +178,9 @@ async def relay(
         is_change = context.is_change and method_effect(fetch.method) != "read"
         failure = Failure(fault.kind, f"The tool's request failed: {fault}.")
         return wire.Failed.of(cut_short(failure, is_change=is_change and fault.sent)), b""
-    stale = _NOT_RELAYED | {"content-encoding"}  # the body is decoded already
-    kept = [pair for pair in reply.headers.multi_items() if pair[0] not in stale]
+    kept = [
+        pair for pair in as_response(reply).headers.multi_items() if pair[0] not in _NOT_RELAYED
+    ]
     return wire.Fetched(reply.status, kept), reply.body
 
 

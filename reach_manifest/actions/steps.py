@@ -3,54 +3,80 @@
 from typing import Any
 
 from reach_manifest import expressions
-from reach_manifest.core.result import Answer, Call, Failure, Result, caveat
+from reach_manifest.core.result import Answer, Call, Failure, Note, caveat
 from reach_manifest.core.tool import Step, Steps
 from reach_manifest.runtime.context import CallContext
 
 
 async def run(context: CallContext) -> Answer:
-    chain = context.tool.action
-    assert isinstance(chain, Steps)
-    data: dict[str, Any] = {}
-    done: list[Step] = []
-    notes: list[str] = []
-    for step in chain.steps:
+    assert isinstance(context.tool.action, Steps)
+    chain = _Chain(context)
+    for step in context.tool.action.steps:
         try:
-            result = await _run_step(context, step, data)
+            await chain.run(step)
         except Failure as failure:
-            raise _stopped(context, step, failure, done, data) from None
-        data[step.name] = result.data if result else None
-        if result:
-            done.append(step)
-            notes += (f"{step.name}: {repair}" for repair in result.repairs if repair.notable)
-            notes += (f"{step.name}: {caveat}" for caveat in result.caveats)
-    return Answer(data=data, notes=tuple(map(caveat, notes)))
+            raise chain.stopped(step, failure) from None
+    return Answer(data=chain.data, notes=tuple(chain.notes))
 
 
-async def _run_step(context: CallContext, step: Step, earlier: dict[str, Any]) -> Result | None:
-    """None for a step whose condition does not hold."""
-    scope = context.scope() | {"steps": earlier}
-    with context.expression_errors():
-        if step.condition and not context.probe(step.condition, scope):
-            return None
-        arguments = expressions.evaluate(step.args, scope, clock=context.clock)
-    child = context.child(Call(tool=step.tool, arguments=arguments), is_step=True)
-    result = await context.perform(child)
-    if error := result.error:
-        has_own_hint = child.failure is None or child.failure.has_own_hint
-        raise Failure(error.kind, error.message, error.hint if has_own_hint else "")
-    return result
+class _Chain:
+    def __init__(self, context: CallContext) -> None:
+        self._context = context
+        self.data: dict[str, Any] = {}
+        self.notes: list[Note] = []
+        self._answers: dict[str, dict[str, Any] | None] = {}
+        self._done: list[Step] = []
+
+    async def run(self, step: Step) -> None:
+        """Run a step, unless its condition is false. Nothing follows a step that is not whole."""
+        context = self._context
+        if halt := next((note for note in self.notes if note.stops_chain), None):
+            is_running = halt.kind == "unfinished" and self._done[-1].changes
+            raise _NotRun("timeout" if is_running else "tool_failed", halt.text, "Tell the user.")
+        scope = context.scope() | {"steps": self.data, "answers": self._answers}
+        self.data[step.name] = self._answers[step.name] = None
+        with context.expression_errors():
+            if step.condition and not context.probe(step.condition, scope):
+                return
+            arguments = expressions.evaluate(step.args, scope, clock=context.clock)
+        call = Call(tool=step.tool, arguments=arguments)
+        child = context.child(call, is_step=True, all_pages=context.all_pages)
+        result = await context.perform(child)
+        if error := result.error:
+            has_own_hint = child.failure is None or child.failure.has_own_hint
+            raise Failure(error.kind, error.message, error.hint if has_own_hint else "")
+        self._done.append(step)
+        self.data[step.name] = result.data
+        answer = child.answer or result  # middleware may have answered in its place
+        self._answers[step.name] = {"status": answer.status, "headers": answer.headers}
+        self.notes += (
+            caveat(f"{step.name}: {repair}") for repair in result.repairs if repair.notable
+        )
+        self.notes += (
+            Note(f"{step.name}: {note.text}", note.kind)
+            for note in child.notes
+            if note.is_caveat or note.kind == "header"
+        )
+        if child.answer and child.answer.rows and child.answer.rows.more:
+            self.notes.append(Note(f"{step.name}: More pages follow.", "partial"))
+
+    def stopped(self, step: Step, failure: Failure) -> Failure:
+        """The chain's own failure, which says what was done before it."""
+        done = self._done
+        so_far = f" Already done: {', '.join(earlier.name for earlier in done)}." if done else ""
+        ending = "was not run" if isinstance(failure, _NotRun) else "failed"
+        message = f"The step {step.name} {ending}.{so_far}\n{failure.message}"
+        changed = {earlier.name: self.data[earlier.name] for earlier in done if earlier.changes}
+        if not changed:
+            return Failure(failure.kind, message, failure.hint if failure.has_own_hint else "")
+        hint = (
+            f"Do not call {self._context.tool.name} again: that would repeat {', '.join(changed)}."
+        )
+        # The usual hints say that nothing was done, or to call again.
+        if failure.has_own_hint or failure.kind == "outcome_unknown":
+            return Failure(failure.kind, message, f"{failure.hint} {hint}", data=changed)
+        return Failure(failure.kind, message, f"{hint} Tell the user what was done.", data=changed)
 
 
-def _stopped(
-    context: CallContext, step: Step, failure: Failure, done: list[Step], data: dict[str, Any]
-) -> Failure:
-    so_far = f" Already done: {', '.join(earlier.name for earlier in done)}." if done else ""
-    message = f"The step {step.name} failed.{so_far}\n{failure.message}"
-    if not (changed := {earlier.name: data[earlier.name] for earlier in done if earlier.changes}):
-        return Failure(failure.kind, message, failure.hint if failure.has_own_hint else "")
-    hint = f"Do not call {context.tool.name} again: that would repeat {', '.join(changed)}."
-    # The usual hints say that nothing was done, or to call again.
-    is_usual = not failure.has_own_hint and failure.kind != "outcome_unknown"
-    hint = f"{hint} Tell the user what was done." if is_usual else f"{failure.hint} {hint}"
-    return Failure(failure.kind, message, hint, data=changed)
+class _NotRun(Failure):
+    """The step before it did not give what a next step could rely on."""

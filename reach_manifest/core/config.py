@@ -23,6 +23,7 @@ class Limits:
     argument_bytes: int = 4 * MB
     argument_depth: int = 64
     response_bytes: int = 32 * MB
+    response_records: int = 2_000_000  # objects and lists in one answer
     file_bytes: int = 100 * MB
     call_seconds: float = 30
     retries: int = 2

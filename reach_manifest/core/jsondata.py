@@ -1,5 +1,6 @@
 """JSON to and from text, with every number keeping its digits, and Python values to JSON data."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date, time
 from decimal import Decimal
@@ -224,3 +225,22 @@ def _is_json_scalar(value: Any) -> bool:
         exponent = value.text.lower().partition("e")[2].lstrip("+-0")
         return isfinite(value) and len(value.text) <= MOST_DIGITS and len(exponent) <= 3
     return value is None or kind is bool or (kind is float and isfinite(value))
+
+
+_NOT_SYNTAX = bytes(byte for byte in range(256) if byte not in b'[]{}"')
+_AS_LISTS = bytes.maketrans(b"{}", b"[]")
+_QUOTED = re.compile(rb'"[^"]*"')
+
+
+def measure(raw: bytes, most_depth: int) -> tuple[int, int]:
+    """How deep JSON nests, up to one past a limit, and its count of objects and lists.
+
+    Nothing is built, so this takes a fraction of the time and memory of decoding.
+    """
+    if b"\\" in raw:
+        raw = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
+    brackets = _QUOTED.sub(b"", raw.translate(_AS_LISTS, _NOT_SYNTAX).replace(b'""', b""))
+    count, depth = brackets.count(b"["), 0
+    while depth <= most_depth and len(inner := brackets.replace(b"[]", b"")) < len(brackets):
+        brackets, depth = inner, depth + 1
+    return depth, count

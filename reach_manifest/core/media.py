@@ -7,6 +7,7 @@ JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
 BYTES = "application/octet-stream"
+EVENT_STREAM = "text/event-stream"
 
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 _TEXTUAL = re.compile(
@@ -36,10 +37,14 @@ def is_text(content_type: str) -> bool:
     return "charset" in content_type.lower() and not is_binary
 
 
+def declared_charset(content_type: str) -> str | None:
+    return found[1] if (found := _CHARSET.search(content_type)) else None
+
+
 def charset_of(content_type: str) -> str:
-    """The declared charset, where Python knows it as one, and otherwise UTF-8."""
+    """The charset to write a body in: the declared one if Python knows it, or else UTF-8."""
     try:
-        name = codecs.lookup(found[1]).name if (found := _CHARSET.search(content_type)) else "utf-8"
+        name = codecs.lookup(declared_charset(content_type) or "utf-8").name
         b"\xff".decode(name, "replace")  # refuses codecs that are no charset, such as zlib and idna
     except (LookupError, UnicodeError):
         return "utf-8"

@@ -1,6 +1,6 @@
 """A call on its way through the pipeline: what was asked, answered, and told to the model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
@@ -20,6 +20,9 @@ ErrorKind = Literal[
     "too_large",
     "tool_failed",
 ]
+
+# The same call may do better a moment later.
+TRANSIENT: tuple[ErrorKind, ...] = ("rate_limited", "timeout", "unreachable", "upstream")
 
 NEXT_STEPS: dict[ErrorKind, str] = {
     "unknown_tool": "Call one of the tools that you were given.",
@@ -100,20 +103,36 @@ class Call:
 _SAVED = ("id", "tool", "arguments", "cut_off")
 
 
-class Note(NamedTuple):
-    """Something that the model is told beside the data. It becomes text only at the very end.
+NoteKind = Literal[
+    "remark",  # for the model alone
+    "header",  # one of the answer's headers
+    "cut",  # what did not fit in the text
+    "caveat",  # what the data itself lacks
+    "partial",  # the API has more rows than these
+    "misfit",  # a summary or a `select` does not suit the answer
+    "unfinished",  # paging, waiting or a stream stopped before its end
+    "broken",  # a change was made, but its data is not what the tool declares
+]
 
-    A `remark` is for the model alone, and so is a `cut`, which says what did not fit. A `caveat`
-    says what the data itself lacks. A `misfit` says that one of the tool's rules does not suit
-    the answer, which fails an example.
-    """
+
+class Note(NamedTuple):
+    """Something that the model is told beside the data. It becomes text only at the very end."""
 
     text: str
-    kind: Literal["remark", "cut", "caveat", "misfit"] = "remark"
+    kind: NoteKind = "remark"
     advice: str = ""  # what to do about it
 
     def __str__(self) -> str:
         return f"{self.text} {self.advice}".rstrip()
+
+    @property
+    def is_caveat(self) -> bool:
+        """Whether a program that reads the data must know of it too."""
+        return self.kind not in ("remark", "header", "cut")
+
+    @property
+    def stops_chain(self) -> bool:
+        return self.kind in ("unfinished", "broken")
 
 
 def caveat(text: str) -> Note:
@@ -127,21 +146,14 @@ class Rows:
     path: tuple[str, ...]
     skipped: int
     more: bool
+    total: int | None = None  # of all rows, where the API gives one
+    stale: tuple[tuple[str, ...], ...] = ()  # the fields that tell the last page's place
 
 
-def rows_at(data: Any, path: Sequence[str]) -> list[Any] | None:
-    """The list at a path in a page's data, if there is one."""
-    for key in path:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data if isinstance(data, list) else None
+class Unparsed(str):
+    """An answer's text that no format made into data. A rule that takes it for data fails."""
 
-
-def with_rows(data: Any, path: tuple[str, ...], rows: list[Any]) -> Any:
-    """A copy of a page's data that holds these rows."""
-    if not path:
-        return rows
-    holder = data if isinstance(data, dict) else {}
-    return holder | {path[0]: with_rows(holder.get(path[0]), path[1:], rows)}
+    __slots__ = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -151,14 +163,9 @@ class Answer:
     data: Any
     status: int | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
-    origin: str | None = None
+    origin: str | None = None  # the API's base URL
     rows: Rows | None = None
     notes: tuple[Note, ...] = ()
-
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        unread = ("More pages follow.",) if self.rows and self.rows.more else ()
-        return (*(note.text for note in self.notes), *unread)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -174,6 +181,8 @@ class Result:
     error: Failure | None = None
     truncated: bool = False  # `text` leaves out part of `data` for lack of room
     caveats: tuple[str, ...] = ()  # what `data` itself lacks, such as pages that were not read
+    status: int | None = None  # of the last HTTP answer
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # the same's, masked
 
     @classmethod
     def refusing(cls, call: Call, failure: Failure) -> Self:
@@ -195,6 +204,7 @@ class Result:
             "tool": self.tool,
             "id": self.id,
             "text": self.text,
+            "status": self.status,
             "data": self.data,
             "truncated": self.truncated,
             "caveats": list(self.caveats),

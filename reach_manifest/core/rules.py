@@ -1,4 +1,4 @@
-"""The parts of a tool that say how to sign in, page and detect failure, as typed data.
+"""The parts of a tool that say how to sign in, read answers and detect failure, as typed data.
 
 A field has the name of its manifest key. Text in it is still as written, with its `${VARIABLES}`
 and `{{ expressions }}`. These are msgspec's structs, which cost less to define than dataclasses.
@@ -20,6 +20,33 @@ class Paging(Struct, frozen=True, kw_only=True):
     param: str | None = None
     max_pages: int | None = None
     inferred: bool = False  # a hint, which must not fail a read whose answer does not fit it
+    is_default: bool = False  # from `defaults`, so the tool may list nothing at all
+
+    @property
+    def is_optional(self) -> bool:
+        return self.inferred or self.is_default
+
+
+class Decoding(Struct, frozen=True, kw_only=True):
+    """How an answer's bytes become data, where its Content-Type does not say."""
+
+    parse: str | None = None
+    charset: str | None = None
+    lists: tuple[str, ...] = ()
+
+
+BY_CONTENT_TYPE = Decoding()
+
+
+class Wait(Struct, frozen=True, kw_only=True):
+    """`wait`: how to poll until a job has ended."""
+
+    until: str | None = None
+    call: str | None = None
+    args: Mapping[str, Any] = {}
+    follow: Literal["location"] | None = None
+    every: float = 2
+    up_to: float = 60
 
 
 class FailRule(Struct, frozen=True, kw_only=True):

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 from reach_manifest.core import jsondata
+from reach_manifest.core.headers import Headers
 from reach_manifest.core.jsondata import encodable
 from reach_manifest.core.schema import every_node, resolve, walk
 from reach_manifest.core.text import split_camel_case, squashed
@@ -106,9 +107,13 @@ class Secrets:
         text = jsondata.as_text(data)
         return self._mask_all(data) if any(s in text for s in self._spellings) else data
 
+    def mask_headers(self, headers: Mapping[str, str]) -> Headers:
+        """Also hides those that are named like a secret, such as Set-Cookie."""
+        return Headers({n: MASK if is_secret_name(n) else self.mask(v) for n, v in headers.items()})
+
     def _mask_all(self, data: Any) -> Any:
         if isinstance(data, str):
-            return self.mask(data)
+            return type(data)(self.mask(data))
         if isinstance(data, dict):
             return {self._mask_key(key): self._mask_all(value) for key, value in data.items()}
         if isinstance(data, list):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from reach_manifest.core.rules import Auth, FailRule, Paging
+from reach_manifest.core.rules import BY_CONTENT_TYPE, Auth, Decoding, FailRule, Paging, Wait
 
 Schema = dict[str, Any]
 Effect = Literal["read", "write", "destructive"]
@@ -67,7 +67,10 @@ class Http:
     content_type: str | None = None
     retries: int | None = None
     idempotency_key: str | None = None
+    decoding: Decoding = BY_CONTENT_TYPE
+    keep_headers: tuple[str, ...] = ()
     paginate: Paging | None = None
+    wait: Wait | None = None
     errors: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -154,11 +157,12 @@ class Tool:
     timeout: float | None = None
     allow: Allow = field(default=Allow(), repr=False)
     rate_limits: tuple[RateLimit, ...] = field(default=(), repr=False)
+    # An outline of the answer before `select`, or a function that works it out from a document.
+    returns: str | Callable[[], str] = field(default="", compare=False, repr=False)
     fail_when: tuple[FailRule, ...] = field(default=(), repr=False)
     select: str | None = field(default=None, repr=False)
     summary: str | None = field(default=None, repr=False)  # inline, or the `template`'s text
-    # An outline of the answer before `select`, or a function that works it out from a document.
-    returns: str | Callable[[], str] = field(default="", compare=False, repr=False)
+    keep: Literal["start", "end"] = "start"  # of an answer that has to be cut
     examples: tuple[Mapping[str, Any], ...] = field(default=(), repr=False)
     # What is worked out from the tool once and kept, such as its validator.
     cache: dict[Any, Any] = field(default_factory=dict, init=False, compare=False, repr=False)

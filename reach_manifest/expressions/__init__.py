@@ -15,12 +15,14 @@ from time import monotonic
 from typing import Any
 
 from reach_manifest.core.config import DEFAULT_LIMITS, NO_EXTENSIONS, Clock, Extensions, Limits
+from reach_manifest.core.result import Unparsed
 
 __all__ = [
     "Analysis",
     "ExpressionError",
     "MissingField",
     "MissingVariable",
+    "NotData",
     "Problem",
     "analyse",
     "bounded",
@@ -41,6 +43,13 @@ class ExpressionError(Exception):
 
 class MissingField(ExpressionError):
     pass
+
+
+class NotData(ExpressionError):
+    """An expression took text for a list or an object."""
+
+    def __str__(self) -> str:
+        return "it expects data, but the answer is text"
 
 
 class MissingVariable(ExpressionError):
@@ -133,6 +142,8 @@ def check_count(count: object) -> None:
 
 
 def ticking(items: Iterable[Any]) -> Iterator[Any]:
+    if isinstance(items, Unparsed):
+        raise NotData
     pay = METER.get().spend
     for item in items:
         pay(1)

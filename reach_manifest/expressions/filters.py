@@ -5,9 +5,10 @@ A value is JSON data, which may be missing, and a numeral in a string counts as 
 
 import operator
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Decimal, localcontext
 from itertools import chain, islice
 from typing import Any
 
@@ -20,6 +21,7 @@ from reach_manifest.core.text import cell, one_line
 from reach_manifest.expressions import METER, ExpressionError, MissingField, check_count, spend
 
 _NUMERAL = re.compile(r"[-+]?[0-9]{1,100}(\.[0-9]{1,100})?")
+_MOST_DIGITS = 250  # enough for the product of any two numerals
 _FORMAT_FIELD = re.compile(r"%(?:\([^)]*\))?[-+ #0-9.*]*|\{[^{}]*\{?")
 
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
@@ -111,8 +113,16 @@ def calculate(symbol: str, left: Any, right: Any) -> Any:
         check_count(a.bit_length() * b if symbol == "**" else a.bit_length() + b.bit_length())
     elif symbol in ("+", "-", "*") or (symbol == "/" and b):
         # In decimal, so that 19.99 * 100 is 1999 and not a hair below.
-        return float(ARITHMETIC[symbol](as_decimal(a), as_decimal(b)))
+        with localcontext(prec=_MOST_DIGITS):
+            exact = ARITHMETIC[symbol](as_decimal(a), as_decimal(b))
+        return float(exact) if symbol == "/" else _lossless(exact)
     return ARITHMETIC[symbol](a, b)
+
+
+def _lossless(value: Decimal) -> float:
+    """A plain float where that loses no digit."""
+    plain = float(value)
+    return plain if Decimal(repr(plain)) == value else jsondata.from_decimal(value)
 
 
 def _combine(symbol: str, left: Any, right: Any) -> Any:
@@ -276,8 +286,9 @@ def _picked(environment: Environment, items: Iterable[Any], attribute: Any) -> I
 
 @pass_environment
 def _sum(environment: Environment, items: Any, attribute: Any = None, start: Any = 0) -> float:
-    total = sum(map(as_decimal, _picked(environment, items, attribute)), as_decimal(start))
-    return int(total) if total.as_tuple().exponent == 0 else float(total)
+    with localcontext(prec=_MOST_DIGITS):
+        total = sum(map(as_decimal, _picked(environment, items, attribute)), as_decimal(start))
+    return jsondata.from_decimal(total)
 
 
 def _ranking(environment: Environment, case_sensitive: bool, attribute: Any) -> Any:
@@ -333,6 +344,19 @@ def _fromjson(text: Any) -> Any:
         raise ExpressionError(f"`fromjson` was given text that is not JSON: {error}") from error
 
 
+def _b64encode(value: Any) -> str:
+    return b64encode(format_value(value).encode()).decode()
+
+
+def _b64decode(text: Any) -> str:
+    """Takes either alphabet, with or without line breaks and padding."""
+    packed = "".join(format_value(text).split()).rstrip("=")
+    try:
+        return b64decode(packed + "=" * (-len(packed) % 4), b"-_", validate=True).decode()
+    except ValueError:
+        raise ExpressionError("`b64decode` was not given the base64 of UTF-8 text") from None
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     "table": table,
     "line": line,
@@ -351,4 +375,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "string": format_value,
     "tojson": _tojson,
     "fromjson": _fromjson,
+    "b64encode": _b64encode,
+    "b64decode": _b64decode,
 }

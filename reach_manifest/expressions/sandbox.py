@@ -14,11 +14,13 @@ from jinja2.visitor import NodeTransformer
 
 from reach_manifest.core.config import NO_EXTENSIONS, Extensions
 from reach_manifest.core.diagnostics import did_you_mean
+from reach_manifest.core.result import Unparsed
 from reach_manifest.expressions import (
     METER,
     Analysis,
     ExpressionError,
     Meter,
+    NotData,
     Problem,
     check_count,
     spend,
@@ -117,6 +119,10 @@ class Rewriter(NodeTransformer):
 # Made for HTML, for Python's own spelling, or different on every run.
 _DROPPED = ("pprint", "random", "urlize", "xmlattr", "lipsum", "expandtabs", "translate")
 _TAKE_MISSING = ("default", "d", "line")
+_TAKE_LISTS = (
+    *("length", "count", "list", "first", "last", "map", "select", "reject", "selectattr", "sum"),
+    *("rejectattr", "sort", "min", "max", "join", "table", "unique", "groupby", "batch", "items"),
+)
 # Jinja would spell these filters' input as Python does, and a null would become "None".
 _TAKE_TEXT = ("upper", "lower", "capitalize", "title", "trim", "replace", "center", "striptags")
 
@@ -167,6 +173,8 @@ def _metered(name: str, run: Callable[..., Any]) -> Callable[..., Any]:
     def metered(*args: Any, **named: Any) -> Any:
         if isinstance(args[first], Missing) and name not in _TAKE_MISSING:
             return args[first]
+        if name in _TAKE_LISTS and isinstance(args[first], Unparsed):
+            raise NotData
         if name in _TAKE_TEXT:
             args = (*args[:first], format_value(args[first]), *args[first + 1 :])
         if check:
@@ -203,6 +211,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return obj[argument] if argument in obj else Missing(name=argument)
         if isinstance(obj, Missing):
             return obj
+        if isinstance(obj, Unparsed):
+            raise NotData
         found = super().getitem(obj, argument)
         return Missing(name=argument) if callable(found) else found
 

@@ -1,19 +1,43 @@
 """Run a tool that sends a request, or show the request that it would send."""
 
+from dataclasses import replace
+from http import HTTPStatus
 from typing import Any
 
-from reach_manifest.core.result import Answer
+from reach_manifest.core.result import Answer, Failure, Note
+from reach_manifest.core.rows import unread_rows
 from reach_manifest.http.exchange import Exchange
-from reach_manifest.http.paging import Pages
 from reach_manifest.http.request import Endpoint
 from reach_manifest.runtime.context import CallContext
 
+_GET_THE_REST = "Ask for the others with this tool's paging or filter arguments, or say so."
+_SOME_FAILED = "The API answered 207, so some parts may have failed. Check each one."
+
 
 async def run(context: CallContext) -> Answer:
-    exchange = Exchange(context)
-    if rule := exchange.endpoint.http.paginate:
-        return await Pages(context, exchange, rule).read()
-    return await exchange.fetch(exchange.endpoint.request())
+    exchange = Exchange(context, is_change=context.is_change)
+    http = exchange.endpoint.http
+    if http.paginate:
+        from reach_manifest.http.paging import Pager
+
+        answer = await Pager(context, exchange, http.paginate).read()
+    else:
+        answer = await exchange.fetch(exchange.endpoint.request())
+    notes = _header_notes(answer, http.keep_headers)
+    if http.wait:
+        from reach_manifest.http.polling import Poller
+
+        answer = await Poller(context, exchange, http.wait).finish(answer)
+        notes = list(dict.fromkeys(notes + _header_notes(answer, http.keep_headers)))
+    if answer.status == HTTPStatus.MULTI_STATUS and context.is_change:
+        notes.append(Note(_SOME_FAILED, "caveat"))
+    if not answer.rows and (unread := unread_rows(answer.data, answer.headers)):
+        notes.append(Note(unread, "partial", _GET_THE_REST))
+    if notes:
+        answer = replace(answer, notes=(*answer.notes, *notes))
+    if context.all_pages:
+        _require_every_row(context, answer)
+    return answer
 
 
 async def preview(context: CallContext) -> dict[str, Any]:
@@ -28,3 +52,24 @@ async def preview(context: CallContext) -> dict[str, Any]:
         "headers": {name: mask(value) for name, value in request.headers.items()},
         "body": mask(request.body.decode(errors="replace")),
     }
+
+
+def _header_notes(answer: Answer, kept: tuple[str, ...]) -> list[Note]:
+    """The headers that the model is shown: `keep_headers`, and where a new thing or a job is."""
+    if answer.status in (HTTPStatus.CREATED, HTTPStatus.ACCEPTED):
+        kept = ("location", *kept)
+    return [
+        Note(f"{name.title()}: {answer.headers[name]}", "header")
+        for name in dict.fromkeys(kept)
+        if name in answer.headers
+    ]
+
+
+def _require_every_row(context: CallContext, answer: Answer) -> None:
+    hint = "Narrow the filters, so that there are fewer rows."
+    if answer.rows and answer.rows.more:
+        pages = context.settings.limits.all_pages
+        raise Failure("too_large", f"{context.tool.name} has more than {pages:,} pages.", hint)
+    for note in answer.notes:
+        if note.kind in ("partial", "unfinished"):
+            raise Failure("upstream", f"Not every row could be read. {note.text}", hint)

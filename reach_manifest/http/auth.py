@@ -185,7 +185,7 @@ class Credentials:
                 request = _carrying(request, credential)
         return request
 
-    def renew(self) -> bool:
+    async def renew(self) -> bool:
         """Give up the fetched tokens, once. False when a new login could change nothing."""
         if self._refused or not self._fetched:
             return False

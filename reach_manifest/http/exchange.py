@@ -6,13 +6,21 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from math import ceil
 from typing import Self
+from urllib.parse import unquote, urlsplit
 
 import httpx
 
-from reach_manifest.core.result import Answer, Failure, caveat, in_doubt
+from reach_manifest.core.headers import asked_wait, should_retry
+from reach_manifest.core.result import TRANSIENT, Answer, Failure, Note, in_doubt
+from reach_manifest.core.rules import Decoding
 from reach_manifest.core.tool import Http
 from reach_manifest.http.request import Endpoint
-from reach_manifest.http.response import classify_response, read_answer
+from reach_manifest.http.response import (
+    classify_response,
+    is_sign_in_page,
+    is_sign_in_url,
+    read_answer,
+)
 from reach_manifest.runtime.context import CallContext
 from reach_manifest.transport import (
     HEADERS,
@@ -20,16 +28,19 @@ from reach_manifest.transport import (
     Request,
     TooManyRedirects,
     TransportFault,
-    asked_wait,
     backoff,
     follow_redirects,
     redirect_target,
 )
 
-_TRANSIENT = frozenset({"rate_limited", "timeout", "unreachable", "upstream"})
+# These say that a change has not been made. 303 says that it has, and 301 and 302 do not say.
+_SEND_IT_THERE = (307, 308)
+_SEE_OTHER = 303
 # A redirect that does not say whether it acted, a timeout, and a gateway that lost the answer.
 _INCONCLUSIVE = frozenset({301, 302, 408, 502, 504})
+_FIRST_PAUSE = 0.25
 _CHECK_FIRST = "The change may have partly happened. Check that before you try again."
+_SIGN_IN = "The API redirected to a sign-in page."
 
 
 class Delivery(Enum):
@@ -46,160 +57,158 @@ class FailedAttempt:
     delivery: Delivery = Delivery.NOTHING
     wait: float | None = None  # the seconds that the API asks for
     token_refused: bool = False
+    should_retry: bool | None = None  # where the API says so, whatever its status
 
     @classmethod
     def unanswered(cls, fault: TransportFault) -> Self:
         text = str(fault)
-        sentence = f"{text if text.startswith('http') else text[0].upper() + text[1:]}."
-        return cls(
-            Failure(fault.kind, sentence), Delivery.UNKNOWN if fault.sent else Delivery.NOTHING
-        )
+        if not text.startswith("http"):
+            text = text[0].upper() + text[1:]
+        delivery = Delivery.UNKNOWN if fault.sent else Delivery.NOTHING
+        return cls(Failure(fault.kind, f"{text}."), delivery)
 
     @classmethod
     def answered(cls, answer: Answer, failure: Failure) -> Self:
-        wait = asked_wait(answer.headers) if failure.kind in _TRANSIENT else None
+        is_limited = failure.kind == "rate_limited"
+        wait = (
+            asked_wait(answer.headers, is_limited=is_limited) if failure.kind in TRANSIENT else None
+        )
         if wait is not None:
             failure.message += f" It asks to wait {ceil(wait)} s."
+        advice = should_retry(answer.headers)
+        if is_limited and answer.status == 403 and wait is None:
+            advice = False  # such a limit lasts a minute or more, and asking again prolongs it
+        delivery = Delivery.NOTHING
         if answer.status in _INCONCLUSIVE:
-            return cls(failure, Delivery.UNKNOWN, wait)
-        broke = failure.kind in _TRANSIENT and failure.kind != "rate_limited"
-        delivery = Delivery.PERHAPS_PART if broke else Delivery.NOTHING
-        return cls(failure, delivery, wait, token_refused=failure.kind == "auth")
-
-
-class Retries:
-    """One call's allowance, which all of its pages share."""
-
-    def __init__(self, context: CallContext, http: Http, *, first_pause: float) -> None:
-        self._context = context
-        self._http = http
-        self._is_change = context.is_change
-        self._allowed = context.settings.limits.retries if http.retries is None else http.retries
-        self._first_pause = first_pause
-        self._used = 0
-
-    async def pause_after(self, attempt: FailedAttempt) -> bool:
-        """Wait before another attempt, or say that there will be none."""
-        is_safe = (
-            not self._is_change
-            or attempt.delivery is Delivery.NOTHING
-            or self._http.idempotency_key
-        )
-        if not is_safe or attempt.failure.kind not in _TRANSIENT or self._used >= self._allowed:
-            return False
-        seconds = backoff(self._used, self._first_pause, attempt.wait)
-        if not self._has_time(seconds):
-            return False
-        self._used += 1
-        await self._context.driver.io(asyncio.sleep(seconds))
-        return True
-
-    def verdict(self, attempts: list[FailedAttempt]) -> Failure:
-        """The last failure, unless any of the attempts may have made a change."""
-        by_delivery = {s.delivery: s.failure for s in attempts} if self._is_change else {}
-        if lost := by_delivery.get(Delivery.UNKNOWN):
-            return in_doubt(lost)
-        if broken := by_delivery.get(Delivery.PERHAPS_PART):
-            if not broken.has_own_hint:
-                return Failure(broken.kind, broken.message, _CHECK_FIRST, data=broken.data)
-            return broken
-        last = attempts[-1]
-        if last.wait and not self._has_time(last.wait):
-            return Failure("rate_limited", last.failure.message, data=last.failure.data)
-        return last.failure
-
-    def _has_time(self, seconds: float) -> bool:
-        return time.monotonic() + seconds < self._context.deadline
-
-
-# These say that a change has not been made. 303 says that it has, and 301 and 302 do not say.
-_SEND_IT_THERE = (307, 308)
-_SEE_OTHER = 303
-_FIRST_PAUSE = 0.25
+            delivery = Delivery.UNKNOWN
+        elif failure.kind in TRANSIENT and not is_limited:
+            delivery = Delivery.PERHAPS_PART
+        return cls(failure, delivery, wait, failure.kind == "auth", advice)
 
 
 class Exchange:
-    """One call's dealings with its API."""
+    """One call's dealings with its API. `is_change` is false for the polls that follow a change."""
 
-    def __init__(self, context: CallContext) -> None:
+    def __init__(self, context: CallContext, *, is_change: bool) -> None:
         self.endpoint = Endpoint(context, self._send_login)
         self.url: httpx.URL  # where the latest answer came from
+        self._redirects = 0  # that led there
         self._context = context
-        self._is_change = context.is_change
-        self._retries = Retries(context, self.endpoint.http, first_pause=_FIRST_PAUSE)
+        self._is_change = is_change
+        self._retries = Retries(context, self.endpoint.http, is_change=is_change)
 
     async def fetch(self, request: Request) -> Answer:
         attempts = []
         while isinstance(outcome := await self._attempt(request), FailedAttempt):
             attempts.append(outcome)
-            renewed = outcome.token_refused and self.endpoint.credentials.renew()
-            if not (renewed or await self._retries.pause_after(outcome)):
-                raise self._retries.verdict(attempts)
+            renewed = outcome.token_refused and await self.endpoint.credentials.renew()
+            if renewed and self._retries.is_safe(outcome):
+                continue
+            if not await self._retries.pause_after(outcome):
+                raise self._retries.final_failure(attempts)
         return outcome
 
     async def _attempt(self, request: Request) -> Answer | FailedAttempt:
         try:
             reply = await self._follow(request, is_change=self._is_change)
-        except Failure as refusal:  # of a login or a redirect, so nothing was changed
-            return FailedAttempt(refusal)
+            if sent_away := self._sign_in_redirect(request, reply):
+                return sent_away
+            if self._is_change and reply.status == _SEE_OTHER:
+                return await self._result_of_change(request, reply)
+            answer = self._read(reply)
+        except _Refusal as refusal:
+            return FailedAttempt(refusal.failure)
         except TransportFault as fault:
             if self._is_change and fault.status and self._proves_success(fault.status):
                 return _success_without_body(fault.status, fault)
             return FailedAttempt.unanswered(fault)
-        if self._is_change and reply.status == _SEE_OTHER:
-            return await self._result_of_change(request, reply)
-        answer, failure = self._classify(reply)
+        failure = self._classify(answer)
         return FailedAttempt.answered(answer, failure) if failure else answer
 
     def _proves_success(self, status: int) -> bool:
         """With `fail_when`, only the body could tell."""
         return (status < 300 or status == _SEE_OTHER) and not self._context.tool.fail_when
 
+    def _sign_in_redirect(self, request: Request, reply: Reply) -> FailedAttempt | None:
+        """An expired session often gets a web page in place of a 401."""
+        target = reply.headers.get("location") if 300 <= reply.status < 400 else None
+        if target is None:
+            is_sign_in = self._redirects > 0 and is_sign_in_page(reply, request.url)
+        else:
+            is_sign_in = is_sign_in_url(target, request.url)
+        if not is_sign_in:
+            return None
+        # Signing up or changing a password may end there too. A way back shows a refusal.
+        leads_back = urlsplit(request.url).path in unquote((target or "").partition("?")[2])
+        if self._is_change and not leads_back and reply.status not in _SEND_IT_THERE:
+            hint = "Check whether the change took effect. If not, the credentials need attention."
+            return FailedAttempt(
+                Failure("auth", _SIGN_IN, hint), Delivery.PERHAPS_PART, token_refused=True
+            )
+        return FailedAttempt(Failure("auth", _SIGN_IN), token_refused=True)
+
     async def _result_of_change(self, request: Request, reply: Reply) -> Answer:
-        """Never a `FailedAttempt`: whatever happens now, the change must not be sent again."""
+        """Fetch what a 303 points to. Whatever happens now, the change must not be sent again."""
         try:
             if onward := self._redirected(request, reply):
                 reply = await self._follow(onward, is_change=False)
-        except (Failure, TransportFault) as error:
-            return _success_without_body(_SEE_OTHER, error)
-        if reply.status >= 300:
-            return _success_without_body(_SEE_OTHER, f"its result gave {reply.status}")
-        answer, failure = self._classify(reply)
-        if failure:
+            if reply.status >= 300:
+                return _success_without_body(_SEE_OTHER, f"its result gave {reply.status}")
+            answer = self._read(reply)
+        except (Failure, _Refusal, TransportFault) as error:
+            return _success_without_body(_SEE_OTHER, getattr(error, "failure", error))
+        if is_sign_in_page(reply, request.url):
+            raise in_doubt(Failure("auth", _SIGN_IN))
+        if failure := self._classify(answer):
             raise in_doubt(failure)
         return answer
 
-    def _classify(self, reply: Reply) -> tuple[Answer, Failure | None]:
-        answer = read_answer(self._context, reply, self.endpoint.origin)
-        return answer, classify_response(self._context, self.endpoint.http, answer)
+    def _read(self, reply: Reply) -> Answer:
+        endpoint, context = self.endpoint, self._context
+        context.answer = read_answer(context, reply, endpoint.base_url, endpoint.http.decoding)
+        return context.answer
+
+    def _classify(self, answer: Answer) -> Failure | None:
+        return classify_response(
+            self._context, self.endpoint.http, answer, is_change=self._is_change
+        )
 
     async def _follow(self, request: Request, *, is_change: bool) -> Reply:
+        asked, self._redirects = request.url, -1
+
         async def send(request: Request) -> Reply:
             reply = await self._send(request, signed=self.endpoint.owns(request.url))
-            self.url = reply.request.url
+            self.url, self._redirects = reply.request.url, self._redirects + 1
             return reply
 
         def onward(request: Request, reply: Reply) -> Request | None:
-            may_follow = not is_change or reply.status in _SEND_IT_THERE
-            return self._redirected(request, reply) if may_follow else None
+            if is_change and reply.status not in _SEND_IT_THERE:
+                return None
+            if (target := redirect_target(reply)) is None:
+                return None
+            if is_sign_in_url(target, asked) and (is_change or not self.endpoint.owns(target)):
+                return None
+            return self._redirected(request, reply)
 
         limit = self._context.settings.limits.redirects
         try:
             return await follow_redirects(request, send, onward, limit)
         except TooManyRedirects:
             message = f"The API redirected more than {limit} times."
-            raise Failure("rejected", message, "Tell the user.") from None
+            raise _Refusal(Failure("rejected", message, "Tell the user.")) from None
+        except Failure as failure:
+            raise _Refusal(failure) from None
 
     def _redirected(self, request: Request, reply: Reply) -> Request | None:
         if (target := redirect_target(reply)) is None:
             return None
         if reply.status == _SEE_OTHER or (reply.status == 302 and request.method == "POST"):
-            headers = {k: v for k, v in request.headers.items() if k != "content-type"}
-            request = Request("GET", target, headers)
+            request = as_get(request)
         return self.endpoint.onward(request, target)
 
     async def _send(self, request: Request, *, signed: bool) -> Reply:
-        context, signer = self._context, self.endpoint.signer if signed else None
+        context = self._context
+        signer = self.endpoint.signer if signed else None
         if signed:
             request = await self.endpoint.credentials.sign(request)
         sending = context.runtime.network.send(
@@ -207,6 +216,7 @@ class Exchange:
             deadline=context.deadline,
             max_bytes=context.settings.limits.response_bytes,
             signer=signer,
+            is_stream=self.endpoint.http.decoding.parse == "sse",
         )
         reply = await context.driver.io(sending)
         if signer:
@@ -220,13 +230,73 @@ class Exchange:
         request = replace(request, headers={**HEADERS, **request.headers})
         try:
             reply = await self._send(request, signed=False)
+            return read_answer(
+                self._context, reply, self.endpoint.base_url, Decoding(charset="utf-8")
+            )
         except TransportFault as fault:
             raise Failure(fault.kind, f"Cannot log in: {fault}.") from None
-        return read_answer(self._context, reply, self.endpoint.origin, may_be_file=False)
+
+
+class _Refusal(Exception):
+    """A login or a redirect failed, so nothing was changed."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+def as_get(request: Request) -> Request:
+    """The same request with no body, for fetching the result that it has pointed to."""
+    headers = {name: value for name, value in request.headers.items() if name != "content-type"}
+    return Request("GET", request.url, headers)
 
 
 def _success_without_body(status: int, cause: object) -> Answer:
     """Once a change has succeeded, nothing makes it a failure."""
     words = str(getattr(cause, "message", cause)).rstrip(".")
-    note = f"The change was made, but its answer could not be read: {words}."
-    return Answer(data=None, status=200 if status == _SEE_OTHER else status, notes=(caveat(note),))
+    note = Note(f"The change was made, but its answer could not be read: {words}.", "broken")
+    return Answer(data=None, status=200 if status == _SEE_OTHER else status, notes=(note,))
+
+
+class Retries:
+    """One call's allowance of further attempts, which all of its pages share."""
+
+    def __init__(self, context: CallContext, http: Http, *, is_change: bool) -> None:
+        self._context = context
+        self._is_change = is_change
+        self._has_key = bool(http.idempotency_key)
+        self._allowed = context.settings.limits.retries if http.retries is None else http.retries
+        self._used = 0
+
+    def is_safe(self, attempt: FailedAttempt) -> bool:
+        """Whether sending it again could not make a change twice."""
+        return not self._is_change or attempt.delivery is Delivery.NOTHING or self._has_key
+
+    async def pause_after(self, attempt: FailedAttempt) -> bool:
+        """Wait before another attempt, or say that there will be none."""
+        may_help = attempt.should_retry
+        if may_help is None:
+            may_help = attempt.failure.kind in TRANSIENT
+        if not (may_help and self.is_safe(attempt)) or self._used >= self._allowed:
+            return False
+        seconds = backoff(self._used, _FIRST_PAUSE, attempt.wait)
+        if not self._has_time(seconds):
+            return False
+        self._used += 1
+        await self._context.driver.io(asyncio.sleep(seconds))
+        return True
+
+    def final_failure(self, attempts: list[FailedAttempt]) -> Failure:
+        """The last failure, unless any of the attempts may have made a change."""
+        by_delivery = {each.delivery: each.failure for each in attempts} if self._is_change else {}
+        if lost := by_delivery.get(Delivery.UNKNOWN):
+            return in_doubt(lost)
+        if broken := by_delivery.get(Delivery.PERHAPS_PART):
+            hint = broken.hint if broken.has_own_hint else _CHECK_FIRST
+            return Failure(broken.kind, broken.message, hint, data=broken.data)
+        last = attempts[-1]
+        if last.wait and not self._has_time(last.wait):
+            return Failure("rate_limited", last.failure.message, data=last.failure.data)
+        return last.failure
+
+    def _has_time(self, seconds: float) -> bool:
+        return time.monotonic() + seconds < self._context.deadline

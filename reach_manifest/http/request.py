@@ -1,6 +1,7 @@
 """Build a tool's request as data, from its checked arguments."""
 
 import re
+from base64 import b64encode
 from collections.abc import Awaitable, Callable, Mapping
 from decimal import Decimal
 from typing import Any
@@ -174,14 +175,14 @@ class Endpoint:
         assert isinstance(http, Http)
         self.http = http
         self._context = context
-        self._base_url, self.origin = self._server(http.base_url)
+        self.base_url, self.origin = self._server(http.base_url)
         at_home = http.home == http.base_url or self._is_on_origin(http.home)
         declared = self._declared(http.headers) if at_home and http.headers else {}
         self._headers = HEADERS | declared
         may_sign = at_home or http.own_auth
         self.signer: httpx.Auth | None = http.signer if may_sign else None
         entries = http.auth if may_sign else ()
-        self.credentials = Credentials(context, entries, self._base_url, send_login)
+        self.credentials = Credentials(context, entries, self.base_url, send_login)
 
     def request(self, page: Mapping[str, Any] = {}) -> Request:
         """The request without its credentials. `page` sets a paging parameter."""
@@ -201,7 +202,7 @@ class Endpoint:
         headers = self._headers
         if key_name and all(param.name != key_name for param, _ in values):
             headers = {key_name.lower(): str(uuid4())} | headers
-        return build_request(context.tool, self._base_url, headers, values)
+        return build_request(context.tool, self.base_url, headers, values)
 
     def owns(self, url: str) -> bool:
         """Whether a URL is on the tool's origin, or on the same host moved to HTTPS."""
@@ -209,6 +210,8 @@ class Endpoint:
 
     def onward(self, request: Request, url: str) -> Request:
         """The request for a redirect or a next page, if the manifest lets the tool go there."""
+        if origin_of(url) == self.origin.replace("https://", "http://") != self.origin:
+            url = f"https{url[4:]}"  # behind a proxy, an API may not know that it is on HTTPS
         if self.owns(url):
             return Request(request.method, url, request.headers, request.body)
         downgrades = self.origin.startswith("https") and not url.startswith("https")
@@ -262,6 +265,8 @@ class Endpoint:
 
     def _for_wire(self, param: Param, value: Any) -> Any:
         tool, settings = self._context.tool, self._context.settings
+        if param.wire_format == "base64":
+            return value if value is None else b64encode(as_text(value).encode()).decode()
         if param.wire_format:
             try:
                 return in_wire_format(value, param.wire_format, self._context.clock)

@@ -9,14 +9,14 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from msgspec import convert
+from msgspec import convert, structs
 
 from reach_manifest.core import schema as schemas
 from reach_manifest.core.config import is_timezone
 from reach_manifest.core.diagnostics import did_you_mean, nearest
 from reach_manifest.core.jsondata import DataPath, as_text
 from reach_manifest.core.routes import PLACEHOLDER, plain_route, split_origin, split_route
-from reach_manifest.core.rules import Auth, FailRule, Paging
+from reach_manifest.core.rules import BY_CONTENT_TYPE, Auth, Decoding, FailRule, Paging, Wait
 from reach_manifest.core.tool import (
     EFFECTS,
     PARAM_NAME,
@@ -108,9 +108,29 @@ def _http(manifest: Manifest, path: DataPath, entry: Entry, overrides: Overrides
         content_type=entry.get("content_type"),
         retries=retry.get("times"),
         idempotency_key=retry.get("idempotency_key"),
+        decoding=_decoding(manifest, path, entry),
+        keep_headers=tuple(name.lower() for name in entry.get("keep_headers", ())),
         paginate=Paging(**entry["paginate"]) if "paginate" in entry else None,
+        wait=Wait(**entry["wait"]) if "wait" in entry else None,
         errors={status.upper(): hint for status, hint in entry.get("errors", {}).items()},
     )
+
+
+def _decoding(manifest: Manifest, path: DataPath, entry: Entry) -> Decoding:
+    parse, charset, lists = entry.get("parse"), entry.get("charset"), entry.get("lists", [])
+    if items := entry.get("paginate", {}).get("items"):
+        lists = [*lists, items.rpartition(".")[2]]
+    if charset:
+        import webencodings
+
+        if not webencodings.lookup(charset):
+            advice = did_you_mean(charset.lower(), webencodings.LABELS)
+            manifest.report(
+                (*path, "charset"), "invalid-value", f"Unknown charset `{charset}`.{advice}"
+            )
+    if not (parse or charset or lists):
+        return BY_CONTENT_TYPE
+    return Decoding(parse=parse, charset=charset, lists=tuple(lists))
 
 
 _PLACEMENT = frozenset(
@@ -246,7 +266,18 @@ BUILTINS: dict[str, dict[str, Any]] = {
 }
 
 
-_HTTP_ONLY = ("base_url", "content_type", "retry", "paginate", "errors")
+_HTTP_ONLY = (
+    "base_url",
+    "content_type",
+    "retry",
+    "paginate",
+    "errors",
+    "parse",
+    "charset",
+    "lists",
+    "keep_headers",
+    "wait",
+)
 _NOTHING_ALLOWED = Allow()
 _SKIP_ROWS_PARAM = {
     "type": "integer",
@@ -339,8 +370,10 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
     name = public_name(manifest, key)
     defaults = {k: v for k, v in data.get("defaults", {}).items() if k not in ACTION_KEYS}
     entry = _merged(_merged(defaults, BUILTINS.get(own.get("builtin", ""), {})), own)
-    if "paginate" not in own and not own.get("http", "").upper().startswith("GET"):
-        entry.pop("paginate", None)  # the default is for the tools that list things
+    if "paginate" in entry and "paginate" not in own:  # it is for the tools that list things
+        paging = entry.pop("paginate")
+        if own.get("http", "").upper().startswith("GET"):
+            entry["paginate"] = paging | {"is_default": True}
     action = load_action(manifest, path, entry, overrides)
     route = (action.method, action.path) if isinstance(action, Http) else None
     declared = _with_paging(entry) if route else entry.get("params", {})
@@ -353,6 +386,8 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
     if route and "paginate" in entry and effect != "read":
         message = "Paging would send a change several times. If it only reads, say `effect: read`."
         manifest.report((*path, "paginate"), "conflicting-keys", message, at_key=True)
+    if isinstance(action, Http) and action.wait:
+        _check_wait(manifest, (*path, "wait"), action, effect)
     rules = [*listed(own.get("fail_when")), *listed(defaults.get("fail_when"))]
     summary = entry.get("summary")
     if "template" in entry and "summary" not in own:
@@ -384,8 +419,27 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
         select=entry.get("select"),
         summary=summary,
         returns=returns,
+        keep=entry.get("keep", "start"),
         examples=tuple(entry.get("examples", ())),
     )
+
+
+def _check_wait(manifest: Manifest, path: DataPath, http: Http, effect: Effect) -> None:
+    wait = http.wait
+    assert wait
+    if wait.call and wait.follow:
+        message = "Poll with `call` or with `follow`, not both."
+    elif not (wait.until or wait.follow):
+        message = "Say when the job has ended, with `until`."
+    elif effect != "read" and not (wait.call or wait.follow):
+        message = "Asking again would repeat the change. Poll with `call`, or `follow: location`."
+    elif wait.args and not wait.call:
+        message = "`args` are for the tool that `call` names."
+    elif http.paginate and not http.paginate.is_optional:
+        message = "A tool pages or waits, not both. Join two tools with `steps`."
+    else:
+        return
+    manifest.report(path, "conflicting-keys", message, at_key=True)
 
 
 def _merged(base: Entry, entry: Entry) -> Entry:
@@ -443,6 +497,10 @@ def _template(manifest: Manifest, path: DataPath, name: str) -> str | None:
 def resolve_chains(manifests: Sequence[Manifest]) -> None:
     """Give each step its tool's public name, and each chain its steps' effect and approval."""
     tools = {tool.name: tool for manifest in manifests for tool in manifest.tools.values()}
+    for manifest in manifests:
+        for key, tool in manifest.tools.items():
+            if isinstance(tool.action, Http) and tool.action.wait:
+                tools[tool.name] = manifest.tools[key] = _with_poll(manifest, key, tools)
     chains = {
         tool.name: (manifest, key, _known_steps(manifest, key, tool.action, tools))
         for manifest in manifests
@@ -469,15 +527,46 @@ def resolve_chains(manifests: Sequence[Manifest]) -> None:
 def _known_steps(
     manifest: Manifest, key: str, chain: Steps, tools: dict[str, Tool]
 ) -> tuple[Step, ...]:
-    steps = []
-    for step in chain.steps:
-        name = public_name(manifest, step.tool) if step.tool in manifest.tools else step.tool
-        if name in tools:
-            steps.append(replace(step, tool=name))
-        elif step.tool not in manifest.broken:
-            message = f"There is no tool `{step.tool}`.{did_you_mean(step.tool, tools)}"
-            manifest.report(("tools", key, "steps", step.name, "call"), "unknown-step", message)
-    return tuple(steps)
+    return tuple(
+        replace(step, tool=called.name)
+        for step in chain.steps
+        if (called := _called(manifest, ("tools", key, "steps", step.name), step.tool, tools))
+    )
+
+
+def _with_poll(manifest: Manifest, key: str, tools: dict[str, Tool]) -> Tool:
+    tool = manifest.tools[key]
+    http = tool.action
+    assert isinstance(http, Http)
+    if not (http.wait and http.wait.call):
+        return tool
+    poll = _called_read(manifest, ("tools", key, "wait"), http.wait.call, tools)
+    return replace(tool, action=replace(http, wait=structs.replace(http.wait, call=poll)))
+
+
+def _called(manifest: Manifest, path: DataPath, name: str, tools: dict[str, Tool]) -> Tool | None:
+    """The tool that a `call` names: one of the same manifest, or else another's."""
+    tool = tools.get(public_name(manifest, name) if name in manifest.tools else name)
+    if tool is None and name not in manifest.broken:
+        message = f"There is no tool `{name}`.{did_you_mean(name, tools)}"
+        manifest.report((*path, "call"), "unknown-step", message)
+    return tool
+
+
+def _called_read(manifest: Manifest, path: DataPath, name: str, tools: dict[str, Tool]) -> str:
+    """The public name of a tool that runs unasked, and so must be a plain read."""
+    if (tool := _called(manifest, path, name, tools)) is None:
+        return name
+    action = tool.action
+    if tool.effect != "read" or tool.needs_approval:
+        message = f"`{name}` must be a read that needs no approval, since it is called unasked."
+        manifest.report((*path, "call"), "conflicting-keys", message)
+    elif isinstance(action, Steps) or (
+        isinstance(action, Http) and action.wait and action.wait.call
+    ):
+        message = f"`{name}` calls other tools itself. Name the one that answers."
+        manifest.report((*path, "call"), "conflicting-keys", message)
+    return tool.name
 
 
 def _inherit(chain: Tool, called: list[Tool]) -> Tool:

@@ -26,6 +26,7 @@ class Cut:
     total: int  # 0 when it is not known: a summary stops as soon as it is too long
     unit: str
     missing: tuple[str, ...] = ()  # the first few fields that were left out
+    from_end: bool = False
 
     def __str__(self) -> str:
         place = f" of `{clip(jmespath_of(self.path), 60)}`" if self.path else ""
@@ -33,6 +34,8 @@ class Cut:
         more = ", …" if self.total - self.shown > len(self.missing) else ""
         missing = f" (not {names}{more})" if names else ""
         amount = f"{self.shown} of {self.total}" if self.total else f"the first {self.shown}"
+        if self.from_end:
+            amount = f"the last {amount}"
         return f"{amount} {self.unit}{place}{missing}"
 
 
@@ -62,19 +65,33 @@ def largest_fit(limit: int, attempt: Callable[[int], str | None]) -> tuple[int, 
 class Truncator:
     """Fits one answer. The field at `focus` is never dropped to make room for another."""
 
-    def __init__(self, links: OwnLinks | None, focus: DataPath = ()) -> None:
+    def __init__(
+        self, links: OwnLinks | None, focus: DataPath = (), from_end: bool = False
+    ) -> None:
         self._links = links
+        self._from_end = from_end
         self._focus = focus
         self.cuts: list[Cut] = []
 
     def text(self, text: str, room: int) -> str:
         """Free text, cut at the end of a line where there is one near."""
-        count, shown = largest_fit(min(len(text), room), lambda n: _within(defuse(text[:n]), room))
-        if count < len(text):
-            if (line_end := text.rfind("\n", count * 3 // 4, count)) > 0:
-                count, shown = line_end, defuse(text[:line_end])
-            self.cuts.append(Cut((), count, 0, "characters"))
+        count, shown = largest_fit(
+            min(len(text), room), lambda n: _within(defuse(self._part(text, n)), room)
+        )
+        if count == len(text):
+            return shown
+        # Counted from the side that is kept.
+        kept = self._part(text, count)[:: -1 if self._from_end else 1]
+        if (line_end := kept.rfind("\n", count * 3 // 4)) > 0:
+            count, shown = line_end, defuse(self._part(text, line_end))
+        self._cut((), count, len(text) if self._from_end else 0, "characters")
         return shown
+
+    def _part(self, whole: Any, count: int) -> Any:
+        return whole[len(whole) - count :] if self._from_end else whole[:count]
+
+    def _cut(self, path: DataPath, shown: int, total: int, unit: str) -> None:
+        self.cuts.append(Cut(path, shown, total, unit, from_end=self._from_end))
 
     def fit(self, value: Any, room: int, path: DataPath = (), pad: str = "") -> str:
         key = path[-1] if path and isinstance(path[-1], str) else None
@@ -85,15 +102,21 @@ class Truncator:
         if (text := attempt(value)) is not None:
             return text
         if isinstance(value, str):
-            count, text = largest_fit(min(len(value), room), lambda n: attempt(value[:n] + "…"))
-            self.cuts.append(Cut(path, count, len(value), "characters"))
+            marked = "…{}" if self._from_end else "{}…"
+            count, text = largest_fit(
+                min(len(value), room), lambda n: attempt(marked.format(self._part(value, n)))
+            )
+            self._cut(path, count, len(value), "characters")
             return text
         if not isinstance(value, list | dict) or not value:
             self.cuts.append(Cut(path, 0, 1, "values"))
             return ""
         is_list = isinstance(value, list)
-        if is_list and (rows := largest_fit(len(value) - 1, lambda n: attempt(value[:n])))[0]:
-            self.cuts.append(Cut(path, rows[0], len(value), "rows"))
+        if (
+            is_list
+            and (rows := largest_fit(len(value) - 1, lambda n: attempt(self._part(value, n))))[0]
+        ):
+            self._cut(path, rows[0], len(value), "rows")
             return rows[1]
         heading = f"{pad}{format_key(key)}{' (1 row)' if is_list else ''}:\n" if key else ""
         room, pad = room - len(heading), pad + (INDENT if key else "")
@@ -103,8 +126,9 @@ class Truncator:
         if isinstance(value, dict):
             return heading + self._fields(value, room, path, pad)
         if len(value) > 1:
-            self.cuts.append(Cut(path, 1, len(value), "rows"))
-        return heading + self.fit(value[0], room, (*path, 0), pad)
+            self._cut(path, 1, len(value), "rows")
+        index = len(value) - 1 if self._from_end else 0
+        return heading + self.fit(value[index], room, (*path, index), pad)
 
     def _fields(self, record: dict[Any, Any], room: int, path: DataPath, pad: str) -> str:
         """Short fields come first, since a total or a cursor often follows a long list."""
@@ -117,7 +141,7 @@ class Truncator:
         large: list[str] = []
         left, fair = room, room // 4
         for key in sorted(fields, key=lambda k: (k != focus, not _is_short(fields[k]))):
-            text = lay_out(fields[key], fair, self._links, key, pad)
+            text = lay_out(fields[key], fair, self._links, key, pad, record)
             if (left := left - (fair if text is None else len(text) + 1)) < 0:
                 break
             if text is None:
@@ -177,10 +201,12 @@ def compose(
     advice: str = "",
     rows_at: DataPath | None = None,
     go_on: Continuation = lambda count: [],
+    from_end: bool = False,
 ) -> Rendered:
     """Lay out text or data, and cut it if that does not fit beside its notes.
 
     `advice` says how to get what was cut. A cut in the list at `rows_at` is for `go_on` to tell.
+    With `from_end`, it is the end of a text or a list that is kept.
     """
 
     def with_notes(body: str, late_notes: list[Note], *, truncated: bool) -> Rendered:
@@ -196,7 +222,7 @@ def compose(
     reserved, most_reserved = len(footer(notes, budget)) + _USUAL_NOTES, budget * 3 // 4
     while True:
         room = budget - min(reserved, most_reserved)
-        truncator = Truncator(links, rows_at or ())
+        truncator = Truncator(links, rows_at or (), from_end)
         body = truncator.text(shown, room) if isinstance(shown, str) else truncator.fit(shown, room)
         late_notes = go_on(None if rows_at is None else _rows_shown(truncator.cuts, rows_at))
         if cuts := "; ".join(str(cut) for cut in truncator.cuts if cut.path != rows_at):

@@ -9,11 +9,13 @@ orders (2 rows):
 """
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 from reach_manifest.core import jsondata
 from reach_manifest.core.callables import answer_from
+from reach_manifest.core.result import Unparsed
 from reach_manifest.core.text import cell, quoted
 from reach_manifest.render.links import OwnLinks
 
@@ -37,14 +39,20 @@ class _TooLarge(Exception):
 
 
 def lay_out(
-    value: Any, room: int, links: OwnLinks | None, key: Any = None, pad: str = ""
+    value: Any,
+    room: int,
+    links: OwnLinks | None,
+    key: Any = None,
+    pad: str = "",
+    record: dict[str, Any] | None = None,
 ) -> str | None:
-    """All of a value, or of the field `key`, or None if that takes more than `room`.
+    """All of a value, or of the field `key` of a `record`, or None if that takes more than `room`.
 
     The work done depends on the room, however large the value is.
     """
     try:
-        spelled = _Formatter(room * _SLACK, links).spell(value if key is None else {key: value})
+        formatter = _Formatter(room * _SLACK, links, [record] if record else [])
+        spelled = formatter.spell(value if key is None else {key: value})
     except _TooLarge:
         return None
     lines: list[str] = []
@@ -55,19 +63,23 @@ def lay_out(
 
 
 class _Formatter:
-    __slots__ = ("_left", "_links")
+    __slots__ = ("_left", "_links", "_records")
 
-    def __init__(self, allowance: int, links: OwnLinks | None) -> None:
+    def __init__(
+        self, allowance: int, links: OwnLinks | None, records: Sequence[dict[str, Any]]
+    ) -> None:
         self._left = allowance
         self._links = links
+        self._records: list[dict[str, Any]] = [*records]  # those around the value, innermost last
 
     def spell(
         self, value: Any, key: str = "", parent: str = "", depth: int = 0
     ) -> Formatted | None:
         """None for a link that is left out, and for what held nothing else."""
         kind = type(value)
-        if kind is str:
-            if self._links and value[:4] == "http" and self._links.holds(value, key, parent):
+        if kind is str or kind is Unparsed:
+            links = self._links
+            if links and value[:4] == "http" and links.holds(value, key, parent, self._records):
                 return None
             self._left -= len(value)
             if self._left < 0:
@@ -88,12 +100,14 @@ class _Formatter:
             items = [self.spell(item, key, parent, depth + 1) for item in value]
             return [item for item in items if item is not None] or None
         fields = {}
+        self._records.append(value)
         for name, item in value.items():
             if type(name) is not str or len(name) > 200:
                 name = jsondata.as_text(name)
                 self._left -= len(name)
             if (spelled := self.spell(item, name, key, depth + 1)) is not None:
                 fields[format_key(name)] = spelled
+        self._records.pop()
         return fields or None
 
 

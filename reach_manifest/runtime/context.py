@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,6 +25,10 @@ NOT_SET_UP = "Do not try again; tell the user that this tool is not set up corre
 Stages = Callable[["CallContext"], Awaitable[Result]]
 # A catalog's last word on a `render.Rendered`: it may keep the data, and add advice on reading it.
 Keeper = Callable[["CallContext", Answer, Any], Awaitable[Any]]
+# Where a server wants to hear how far a long call has come.
+PROGRESS: ContextVar[Callable[[float, float], Awaitable[None]] | None] = ContextVar(
+    "progress", default=None
+)
 
 
 @dataclass(slots=True, kw_only=True, repr=False)
@@ -51,6 +56,7 @@ class CallContext:
     repairs: tuple[Repair, ...] = ()
     approved_by: Approver | None = None
     deadline: float = float("inf")  # a `time.monotonic()`
+    answer: Answer | None = None  # the last one that the tool got, not yet masked
     notes: tuple[Note, ...] = ()  # what the model was told beside the data
     failure: Failure | None = None  # as it was raised, before any masking
     is_private: bool = False  # its arguments and result stay out of the audit log
@@ -98,6 +104,16 @@ class CallContext:
             secrets=self.secrets,
             deadline=self.deadline,
         )
+
+    def extend_deadline(self, seconds: float) -> None:
+        """Give more time to this call, and to the chains that it is a step of."""
+        self.deadline += seconds
+        if self.parent and self.is_step:
+            self.parent.extend_deadline(seconds)
+
+    async def report_progress(self, done: float, total: float) -> None:
+        if report := PROGRESS.get():
+            await report(done, total)
 
     def checked_call(self) -> Call:
         """The repaired call, for the program's callbacks. It is a copy, so they cannot alter it."""

@@ -105,7 +105,7 @@ def _call(job: wire.Job, arguments: dict[str, Any]) -> object:
 
 def _report(job: wire.Job, answer: Answer) -> tuple[wire.Done, bytes]:
     if len(body := jsondata.encode(answer.data)) <= job.result_bytes:
-        return wire.Done(answer.caveats), body
+        return wire.Done(tuple(note.text for note in answer.notes)), body
     excess = f"result is larger than {job.result_bytes:,} bytes."
     if job.is_change:
         return wire.Done((f"The change was made, but its {excess}",)), b"null"

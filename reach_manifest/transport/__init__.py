@@ -3,19 +3,20 @@
 import asyncio
 import random
 import time
-import zlib
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Mapping
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
 
 import httpx
 
+from reach_manifest.core.headers import Headers, asked_wait
+from reach_manifest.core.media import EVENT_STREAM
 from reach_manifest.core.result import ErrorKind
 from reach_manifest.core.routes import ROUTE_ORIGIN
+from reach_manifest.transport.compression import NotDecodable, decompress
 from reach_manifest.transport.pool import Pool, Route, close_idle_connections
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Request",
     "TooManyRedirects",
     "TransportFault",
+    "as_response",
     "asked_wait",
     "backoff",
     "follow_redirects",
@@ -47,8 +49,10 @@ class Request:
 class Reply:
     request: httpx.Request
     status: int
-    headers: httpx.Headers
+    headers: Headers
+    raw_headers: list[tuple[bytes, bytes]]
     body: bytes  # decompressed
+    stopped: str = ""  # what cut an event stream short
 
 
 class TransportFault(Exception):
@@ -105,47 +109,64 @@ def _parse(url: str, base: httpx.URL | None = None) -> httpx.URL:
     raise TransportFault("unreachable", f"{url[:200]!r} is not an HTTP URL", sent=False)
 
 
-_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
-_MOST_MEMBERS = 100  # gzip may come in several, and each costs a copy of all that follow
-
-
 async def read_body(response: httpx.Response, max_bytes: int) -> bytes:
-    too_large = f"the answer is larger than {max_bytes:,} bytes"
     if response.is_stream_consumed:  # a mock transport's, which httpx has already decoded
-        body = response.content
+        return _within(response.content, max_bytes)
+    chunks: list[bytes] = []
+    await _receive(response, chunks, max_bytes)
+    return _within(_decompressed(response, chunks, max_bytes), max_bytes)
+
+
+async def _read_events(
+    response: httpx.Response, max_bytes: int, deadline: float
+) -> tuple[bytes, str]:
+    """The whole events of a stream that may never end, and what stopped it if it did not."""
+    chunks: list[bytes] = []
+    try:
+        async with asyncio.timeout(deadline - time.monotonic() - _STREAM_MARGIN):
+            await _receive(response, chunks, max_bytes)
+    except TimeoutError:
+        stopped = "the time ran out"
+    except TransportFault:
+        stopped = "it reached the limit on size"
+    except httpx.HTTPError:
+        stopped = "its connection broke"
     else:
-        assert isinstance(response.stream, AsyncIterable)
-        chunks, size = [], 0
-        async for chunk in response.stream:
-            if (size := size + len(chunk)) > max_bytes:
-                raise TransportFault("too_large", too_large)
-            chunks.append(chunk)
-        body = _inflate(b"".join(chunks), response.headers.get("content-encoding", ""), max_bytes)
+        return _within(_decompressed(response, chunks, max_bytes), max_bytes), ""
+    body = _decompressed(response, chunks, max_bytes, is_whole=False)
+    ends = (
+        body.rfind(blank) + len(blank) for blank in (b"\n\n", b"\r\n\r\n", b"\r\r") if blank in body
+    )
+    return body[: max(ends, default=0)], stopped
+
+
+async def _receive(response: httpx.Response, chunks: list[bytes], max_bytes: int) -> None:
+    assert isinstance(response.stream, AsyncIterable)
+    size = 0
+    async for chunk in response.stream:
+        if (size := size + len(chunk)) > max_bytes:
+            raise _too_large(max_bytes)
+        chunks.append(chunk)
+
+
+def _decompressed(
+    response: httpx.Response, chunks: list[bytes], max_bytes: int, *, is_whole: bool = True
+) -> bytes:
+    encoding = response.headers.get("content-encoding", "")
+    try:
+        return decompress(b"".join(chunks), encoding, max_bytes, is_whole=is_whole)
+    except NotDecodable as error:
+        raise TransportFault("upstream", str(error)) from None
+
+
+def _within(body: bytes, max_bytes: int) -> bytes:
     if len(body) > max_bytes:
-        raise TransportFault("too_large", too_large)
+        raise _too_large(max_bytes)
     return body
 
 
-def _inflate(raw: bytes, encoding: str, max_bytes: int) -> bytes:
-    """Stops one byte past the limit."""
-    encoding = encoding.strip().lower()
-    if not raw or encoding in ("", "identity"):
-        return raw
-    if encoding not in ("gzip", "x-gzip", "deflate"):
-        raise TransportFault("upstream", f"the answer has the unasked-for encoding {encoding!r}")
-    body = bytearray()
-    try:
-        for _ in range(_MOST_MEMBERS):
-            inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
-            body += inflater.decompress(raw, max_bytes + 1 - len(body))
-            raw = inflater.unused_data.lstrip(b"\0")
-            if len(body) > max_bytes or (inflater.eof and not raw):
-                return bytes(body)
-            if not inflater.eof:
-                raise zlib.error("it stops short")
-        raise zlib.error("it has too many members")
-    except zlib.error as error:
-        raise TransportFault("upstream", f"the answer is not valid {encoding}: {error}") from error
+def _too_large(max_bytes: int) -> TransportFault:
+    return TransportFault("too_large", f"the answer is larger than {max_bytes:,} bytes")
 
 
 HEADERS = {
@@ -154,6 +175,7 @@ HEADERS = {
     "user-agent": "reach-manifest",
 }
 _CONNECT_SECONDS = 10
+_STREAM_MARGIN = 0.05  # seconds, so that a stream is left before the whole call is
 _LONGEST_BACKOFF = 8
 _NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
@@ -169,9 +191,18 @@ class Network:
         self._route_to = lru_cache(maxsize=1_000)(Route.from_environment)
 
     async def send(
-        self, request: Request, *, deadline: float, max_bytes: int, signer: httpx.Auth | None = None
+        self,
+        request: Request,
+        *,
+        deadline: float,
+        max_bytes: int,
+        signer: httpx.Auth | None = None,
+        is_stream: bool = False,
     ) -> Reply:
-        """The whole reply by `deadline`, a `time.monotonic()`, or a `TransportFault`."""
+        """The whole reply by `deadline`, a `time.monotonic()`, or a `TransportFault`.
+
+        Of an event stream, what has come by then is kept. `is_stream` takes any answer for one.
+        """
         if (seconds := deadline - time.monotonic()) <= 0:
             raise TransportFault("timeout", "the time for this call ran out", sent=False)
         origin = origin_of(request.url)
@@ -183,8 +214,14 @@ class Network:
             async with self._open(to, outgoing) as response:
                 if not signer or (to == origin and outgoing.url.path == first.url.path):
                     status = response.status_code
-                body = await read_body(response, max_bytes)
-            return Reply(outgoing, response.status_code, response.headers, body)
+                raw, stopped = response.headers.raw, ""
+                headers = Headers.of(raw)
+                has_events = is_stream or headers.get("content-type", "").startswith(EVENT_STREAM)
+                if has_events and not response.is_stream_consumed:
+                    body, stopped = await _read_events(response, max_bytes, deadline)
+                else:
+                    body = await read_body(response, max_bytes)
+            return Reply(outgoing, response.status_code, headers, raw, body, stopped)
 
         try:
             async with asyncio.timeout(seconds):
@@ -242,7 +279,7 @@ class _InThread(httpx.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         response = await asyncio.to_thread(self._transport.handle_request, request)
         body = await asyncio.to_thread(response.read)
-        return _from_reply(Reply(request, response.status_code, response.headers, body))
+        return _decoded_response(request, response.status_code, response.headers.raw, body)
 
 
 async def _signed(
@@ -255,7 +292,7 @@ async def _signed(
     async with aclosing(signer.async_auth_flow(request)) as flow:
         while True:
             try:
-                request = await (flow.asend(_from_reply(reply)) if reply else anext(flow))
+                request = await (flow.asend(as_response(reply)) if reply else anext(flow))
             except Exception as error:
                 if reply and isinstance(error, StopAsyncIteration):
                     return reply
@@ -279,9 +316,15 @@ def _to_httpx(request: Request, seconds: float) -> httpx.Request:
         raise httpx.LocalProtocolError(str(error)) from error
 
 
-def _from_reply(reply: Reply) -> httpx.Response:
-    headers = [pair for pair in reply.headers.raw if pair[0].lower() != b"content-encoding"]
-    return httpx.Response(reply.status, headers=headers, content=reply.body, request=reply.request)
+def as_response(reply: Reply) -> httpx.Response:
+    return _decoded_response(reply.request, reply.status, reply.raw_headers, reply.body)
+
+
+def _decoded_response(
+    request: httpx.Request, status: int, headers: list[tuple[bytes, bytes]], body: bytes
+) -> httpx.Response:
+    kept = [pair for pair in headers if pair[0].lower() != b"content-encoding"]
+    return httpx.Response(status, headers=kept, content=body, request=request)
 
 
 def _as_fault(error: Exception, origin: str) -> TransportFault:
@@ -297,22 +340,6 @@ def _as_fault(error: Exception, origin: str) -> TransportFault:
     if isinstance(error, TimeoutError | httpx.TimeoutException):
         return TransportFault("timeout", f"{origin} did not answer in time")
     return TransportFault("unreachable", f"the connection to {origin} broke: {cause}")
-
-
-_LONGEST = 1e9  # any more, and it could not be rounded or slept
-
-
-def asked_wait(headers: Mapping[str, str]) -> float | None:
-    """In seconds. OpenAI, Anthropic and Azure add a finer header to the standard one."""
-    for name, read in (
-        ("retry-after-ms", lambda text: float(text) / 1000),
-        ("retry-after", float),
-        ("retry-after", lambda text: max(parsedate_to_datetime(text).timestamp() - time.time(), 0)),
-    ):
-        with suppress(KeyError, ValueError, OverflowError):
-            if (seconds := float(read(headers[name]))) >= 0:
-                return min(seconds, _LONGEST)
-    return None
 
 
 def backoff(attempt: int, first: float, asked: float | None) -> float:

@@ -100,7 +100,8 @@ def test_retries_follow_the_effect_and_not_the_method(api, call):
     [
         (HANG_UP, "outcome_unknown"),
         (Reply({}, 504), "outcome_unknown"),
-        (Reply({}, 302, {"location": "/login"}), "outcome_unknown"),
+        (Reply({}, 302, {"location": "/login"}), "auth"),
+        (Reply({}, 302, {"location": "/orders"}), "outcome_unknown"),
         (Reply({}, 302, {"location": "http://[bad"}), "outcome_unknown"),
         (Reply({}, 302), "outcome_unknown"),
         (Reply({}, 408), "outcome_unknown"),
@@ -231,7 +232,10 @@ def test_a_change_that_times_out_is_unknown(api, call):
         ),
         (Reply(b"hi", headers={"content-type": "text/plain; charset=zlib"}), "hi"),
         (Reply(b"hi", headers={"content-type": "text/plain; charset=idna"}), "hi"),
-        (Reply("hi".encode("utf-16"), headers={"content-type": "text/csv; charset=utf-16"}), "hi"),
+        (
+            Reply("hi".encode("utf-16"), headers={"content-type": "text/plain; charset=utf-16"}),
+            "hi",
+        ),
         (
             Reply(b"PK\0\xff", headers={"content-type": "application/vnd.ms-excel;charset=UTF-8"}),
             b"PK\0\xff",
@@ -280,7 +284,7 @@ def test_decompression_is_bounded(api, call):
 @pytest.mark.parametrize(
     ("encoding", "body"),
     [
-        ("gzip, gzip", gzip.compress(gzip.compress(b"1"))),
+        ("gzip, " * 5, gzip.compress(b"1")),
         ("gzip", gzip.compress(b"[1, 2]")[:-9]),
         ("gzip", gzip.compress(b"") * 1000),
     ],

@@ -127,11 +127,56 @@ def test_a_list_that_is_left_out_is_empty(api, load):
     assert "the answer is empty" in load({"t": tool}).call("t").text
 
 
-def test_wrong_items_lose_nothing(api, load):
+def test_wrong_items_fail_and_name_the_lists(api, load):
     api.answer({"rows": [1], "others": [2]})
     result = load({"t": {"http": "GET /", "paginate": {"next": "link", "items": "typo"}}}).call("t")
-    assert result.data == {"rows": [1], "others": [2]}
-    assert "only the first page" in result.text
+    assert result.outcome == "tool_failed"
+    assert "such as rows, others" in result.text
+
+
+@pytest.mark.parametrize("answer", [{"rows": [1], "others": [2]}, {"id": 1, "tags": [1]}, "text"])
+def test_an_inferred_rule_never_fails_a_read(api, load, answer):
+    api.answer(answer)
+    rule = {"next": "{{ data.next.href }}", "items": "typo", "inferred": True}
+    assert load({"t": {"http": "GET /", "paginate": rule}}).call("t").data == answer
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Reply([1, 2], headers={"x-total-count": "2"}),
+        Reply([1, 2], headers={"link": "</?page=1>; rel=first"}),
+        {"rows": [1, 2], "has_more": False},
+    ],
+)
+def test_a_counted_rule_ends_where_the_answer_says_so(api, load, answer):
+    api.answer(answer)
+    rule = {"param": "page", "next": "{{ args.page + 1 }}", "max_pages": 1}
+    assert load({"t": {"http": "GET /", "paginate": rule}}).call("t").caveats == ()
+
+
+def test_a_default_rule_invents_no_rows_for_one_record(api, load):
+    api.answer(record := {"id": 7, "labels": []})
+    result = load({"t": {"http": "GET /"}}, {"defaults": {"paginate": {"next": "link"}}}).call("t")
+    assert (result.data, result.text) == (record, "id: 7\nlabels: []")
+
+
+def test_what_stands_beside_the_rows_is_merged_and_no_stale_cursor_shown(api, load):
+    api.answer(
+        {"data": [1], "included": ["a"], "errors": [], "next": "?after=c1"},
+        {"data": [2], "included": ["a", "b"], "errors": ["late"], "next": "?after=c2"},
+    )
+    rule = {"next": "{{ data.next }}", "max_pages": 2}
+    result = load({"t": {"http": "GET /", "paginate": rule}}).call("t")
+    assert result.text.startswith("data: [1, 2]\nincluded: [a, b]\nerrors: [late]\n[Note")
+
+
+def test_a_limit_is_a_limit(api, load):
+    api.answer(by_link)
+    tool = {"http": "GET /", "params": {"limit": INTEGER}, "paginate": {"next": "link"}}
+    result = load({"t": tool}).call("t", {"limit": 3})
+    assert (result.data, len(api.seen)) == (ROWS[:3], 1)
+    assert "skip_rows=3" in result.text
 
 
 @pytest.mark.parametrize("max_pages", [1, 20])

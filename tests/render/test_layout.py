@@ -56,7 +56,8 @@ def test_a_value_cannot_pass_for_a_row_or_a_note(show, sly):
     [
         ({"url": "https://api.test/1", "eventsUrl": "http://api.test/1/events"}, False),
         ({"_links": {"self": {"href": "https://api.test/1"}}}, False),
-        ({"self": "https://public.test/1", "owner_url": "https://public.test/u"}, False),
+        ({"self": "https://public.test/1", "log_url": "https://public.test/1/log"}, False),
+        ({"owner_url": "https://api.test/users/7"}, True),
         ({"url": "https://public.test/v1/repos/shop/issues/1"}, False),
         ({"labels_url": "https://public.test/labels{/name}"}, False),
         ({"url": "https://news.test/1"}, True),
@@ -90,7 +91,7 @@ def test_a_link_stays_when_it_is_the_answer_or_was_selected_or_made(show):
     ],
 )
 def test_an_empty_answer_says_what_to_do(show, data):
-    assert "loosen the filters" in show(data).text
+    assert "Loosen the filters" in show(data).text
     assert "The call succeeded" in show(data, effect="write").text
 
 
@@ -150,8 +151,8 @@ def test_select_then_summary(show):
         ({"select": "nope"}, None, "select matched nothing"),
     ],
 )
-def test_a_broken_select_or_summary_falls_back_and_says_so(show, keys, data, reason):
-    rendered = show({"a": {"b": 1}}, **keys)
+def test_a_change_outlives_its_broken_select_or_summary(show, keys, data, reason):
+    rendered = show({"a": {"b": 1}}, effect="write", **keys)
     assert rendered.data == data
     assert reason in rendered.text
     assert ("b: 1" in rendered.text) == (data is not None)

@@ -65,8 +65,11 @@ def _answer(tool: Tool, run: Run) -> dict[str, Any]:
     if tool.route:
         response = run.exchanges[-1][1]
         templates = f"{tool.summary} {tool.fail_when}".lower()
+        kept = tool.action.keep_headers if isinstance(tool.action, Http) else ()
         read = {
-            k: v for k, v in response.headers.items() if "headers" in templates and k in templates
+            k: v
+            for k, v in response.headers.items()
+            if k in kept or ("headers" in templates and k in templates)
         }
         example |= {"status": response.status_code} if response.status_code != 200 else {}
         example |= {"response_headers": read} if read else {}

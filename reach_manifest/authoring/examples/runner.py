@@ -19,6 +19,7 @@ from reach_manifest.core.config import DEFAULT_LIMITS, Settings
 from reach_manifest.core.diagnostics import raise_errors
 from reach_manifest.core.drivers import BLOCKING, block
 from reach_manifest.core.result import Call, Note, Result
+from reach_manifest.core.rules import BY_CONTENT_TYPE
 from reach_manifest.core.schema import every_node
 from reach_manifest.core.secrets import values_under
 from reach_manifest.core.tool import Function, Http, Script, Steps, Tool
@@ -27,7 +28,7 @@ from reach_manifest.manifest import Manifest, Source
 from reach_manifest.runtime import AuditSink, Runtime
 from reach_manifest.runtime.approval import Approval
 from reach_manifest.runtime.index import ToolIndex
-from reach_manifest.transport import Network, Request
+from reach_manifest.transport import Network, Request, as_response
 
 Example = Mapping[str, Any]
 Server = Callable[[httpx.Request], Awaitable[httpx.Response]]
@@ -76,11 +77,7 @@ async def real_server(request: httpx.Request) -> httpx.Response:
         deadline=time.monotonic() + _LONGER_THAN_ANY_CALL,
         max_bytes=DEFAULT_LIMITS.response_bytes,
     )
-    spent = ("content-encoding", "content-length", "transfer-encoding")
-    headers = [
-        (name, value) for name, value in reply.headers.raw if name.lower().decode() not in spent
-    ]
-    return httpx.Response(reply.status, headers=headers, content=reply.body)
+    return as_response(reply)
 
 
 def load(
@@ -183,6 +180,10 @@ def _stand_in(tool: Tool, example: Example) -> Tool:
             signer=_Label(tool.name),
             own_auth=True,
             retries=0,
+            wait=None,  # an example's `response` is the last answer
+            decoding=structs.replace(action.decoding, charset=None)
+            if isinstance(example.get("response"), str)
+            else BY_CONTENT_TYPE,
             paginate=action.paginate and structs.replace(action.paginate, max_pages=1),
         )
     elif "response" in example:

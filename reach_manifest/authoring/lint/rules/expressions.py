@@ -102,9 +102,13 @@ def _of_tool(subject: Subject, key: str, tool: Tool, any_args: Collection[str]) 
         yield from each(
             ("paginate", "next"), paging.get("next"), _AFTER, is_computed=True, fields=fields
         )
+    wait = entry.get("wait", {})
+    yield from each(("wait", "until"), wait.get("until"), _AFTER, is_condition=True)
+    yield from each(("wait", "args"), wait.get("args"), _AFTER)
     steps = entry.get("steps", {})
     for index, (name, step) in enumerate(steps.items()):
-        names, fields = (*_BEFORE, "steps"), {"steps": list(steps)[:index]}
+        names = (*_BEFORE, "steps", "answers")
+        fields = dict.fromkeys(("steps", "answers"), list(steps)[:index])
         yield from each(
             ("steps", name, "if"), step.get("if"), names, is_condition=True, fields=fields
         )

@@ -226,7 +226,7 @@ def invalid_wire_format(subject: Subject) -> Iterator[Finding]:
     """A `wire_format` has no date in it, mixes up %m and %M, or has no date to work on."""
     for key, tool in subject.tools.items():
         for name, param in tool.params.items():
-            if (form := param.wire_format) is None:
+            if (form := param.wire_format) in (None, "base64"):
                 continue
             nodes = schemas.walk(schemas.resolve(param.schema, subject.shared))
             if not re.search(r"^unix(_ms)?$|%-?[A-Za-z]", form):

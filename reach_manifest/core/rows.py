@@ -1,0 +1,254 @@
+"""Find the rows in an answer, and tell whether they are all that there is."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from reach_manifest.core.envelope import Role, holds_paging, is_aside, role_of
+from reach_manifest.core.text import squashed, words
+
+Path = tuple[str, ...]
+Facts = dict[
+    Role, tuple[str, Any]
+]  # what an envelope says of its page: each field's name and value
+
+_MOST_DEPTH = 4
+_MOST_FIELDS = 40  # with more, an object is a record or a map, and no envelope
+_ID_NAMES = frozenset({"id", "_id", "uuid", "Id", "ID", "guid"})
+# An order's `total` and a tally's `count` are no count of rows, so these need more evidence.
+_VAGUE_TOTALS = ("total", "count")
+_NOTHING = (None, "", "0", "-1", "null", "false")
+
+# What an API wraps around its rows: a word of the field's name, and the values that leave the
+# answer empty. `status: running` or `total: 15` is something to report, even beside no rows.
+_WRAPPING = {
+    "pages?|size|limit|offset|cursor|object|kind|url|href|self|request|trace|etag|took": ".*",
+    "timestamp|time|elapsed|log|next|previous|current": ".*",
+    "count|total|more|incomplete": "0|false",
+    "ok|success": "true",
+    "status|(err)?(code|msg)|message": "|0+|200|ok|success|成功",
+}
+
+# <https://example.com/?page=2>; title="More"; rel="next last"
+_NEXT_LINK = re.compile(
+    r"""<([^<>]*)>[^<]*?;\s*rel\s*=\s*["']?(?:[\w-]+ )*next(?![\w-])""", re.IGNORECASE
+)
+_EARLIER_LINK = re.compile(r"""rel\s*=\s*["']?(first|prev)""", re.IGNORECASE)
+_CONTENT_RANGE = re.compile(r"(?:(\w+)[ =])?(\d{1,18})-(\d{1,18})/(\d{1,18}|\*)")
+_HEADER_PREFIX = re.compile("^x-(wp-|paging-|pagination-)?|^pagination-")
+
+
+class More(NamedTuple):
+    """What an answer says of the rows outside it."""
+
+    sign: str = ""  # how it says that more follow, if it does
+    total: int | None = None
+    is_last: bool = False  # it says that none follow
+    is_firm: bool = False  # `total` cannot be a count of this page alone
+
+
+def rows_at(data: Any, path: Sequence[str]) -> list[Any] | None:
+    """The list at a path in a page's data, if there is one."""
+    for key in path:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data if isinstance(data, list) else None
+
+
+def with_rows(data: Any, path: Path, rows: list[Any]) -> Any:
+    """A copy of a page's data that holds these rows."""
+    if not path:
+        return rows
+    holder = data if isinstance(data, dict) else {}
+    return holder | {path[0]: with_rows(holder.get(path[0]), path[1:], rows)}
+
+
+def objects(data: Any, path: Path = ()) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The objects that could be an envelope, outermost first. Lists are not entered."""
+    if type(data) is dict and len(data) <= _MOST_FIELDS:
+        yield path, data
+        for key, value in data.items() if len(path) < _MOST_DEPTH else ():
+            if type(value) is dict and not is_aside(key):
+                yield from objects(value, (*path, key))
+
+
+def list_paths(data: Any) -> list[Path]:
+    """Where the rows could be: the answer itself, or its lists but `errors` and the like."""
+    if isinstance(data, list):
+        return [()]
+    return [
+        (*path, key)
+        for path, holder in objects(data)
+        for key, value in holder.items()
+        if type(value) is list
+        and not is_aside(key)
+        and not any(map(holds_paging, path[-1:] if _is_flat(value) else ()))
+    ]
+
+
+def _is_flat(items: list[Any]) -> bool:
+    return not (items and isinstance(items[0], dict))
+
+
+def is_record(data: Any) -> bool:
+    """Whether it is one thing with an id of its own, whose lists are its fields."""
+    return isinstance(data, dict) and not _ID_NAMES.isdisjoint(data)
+
+
+def next_link(headers: Mapping[str, str]) -> str | None:
+    found = _NEXT_LINK.search(headers.get("link", ""))
+    return found[1] if found else None
+
+
+def more_rows(data: Any, path: Path, headers: Mapping[str, str]) -> More:
+    """Read the headers, and the envelope around the rows at `path`, for signs of further rows."""
+    facts = _header_facts(headers)
+    holder = data
+    for key in path:
+        if not isinstance(holder, dict):
+            break
+        facts |= _facts(holder)
+        holder = holder.get(key)
+    total = _count(facts.get("total"))
+    sign = _sign(facts, has_rows=bool(holder)) if facts else ""
+    has_flag = any(
+        str(facts[role][1]).lower() in ("true", "false")
+        for role in facts.keys() & {"has_more", "is_last"}
+    )
+    is_last = not sign and (has_flag or bool(_EARLIER_LINK.search(headers.get("link", ""))))
+    return More(sign, total, is_last, total is not None and squashed(facts["total"][0]) != "count")
+
+
+def unread_rows(data: Any, headers: Mapping[str, str]) -> str | None:
+    """For an answer that nothing pages through: a sentence that says it is only a part, if so."""
+    paths = list_paths(data)
+    if not paths:  # XML has a lone row as an object, and only its flag tells
+        flagged = (
+            path for path, holder in objects(data) if {"has_more", "next"} <= _facts(holder).keys()
+        )
+        paths = [(*path, "") for path in flagged]
+    # An envelope's facts are about its longest list, and the headers' about the longest of all.
+    paths.sort(key=lambda path: -len(rows_at(data, path) or ()))
+    longest = {path[:-1]: path for path in reversed(paths)}
+    for index, path in enumerate(reversed(longest.values()) if paths else [()]):
+        more = more_rows(data, path, {} if index and paths[0] != path else headers)
+        rows, place = rows_at(data, path), f" of `{'.'.join(path)}`" if len(longest) > 1 else ""
+        if rows is not None and more.total is not None and more.total > len(rows):
+            return f"This is not the whole list: it has {len(rows)} of {more.total} rows{place}."
+        if more.sign:
+            return f"This is not the whole list: {more.sign} says that more rows{place} follow."
+    return None
+
+
+def partial_content(headers: Mapping[str, str]) -> str | None:
+    """A sentence that says which bytes a 206 holds, if it lacks some."""
+    found = _CONTENT_RANGE.fullmatch(headers.get("content-range", ""))
+    if found and found[1] == "bytes" and found[4] != str(int(found[3]) - int(found[2]) + 1):
+        return f"This is only a part of the content: {found[0]}."
+    return None
+
+
+def _header_facts(headers: Mapping[str, str]) -> Facts:
+    facts: Facts = {}
+    for name, value in headers.items():
+        if name == "link":
+            if link := next_link(headers):
+                facts["next"] = "its Link header", link
+        elif name == "content-range":
+            if (found := _CONTENT_RANGE.fullmatch(value)) and found[1] != "bytes":
+                facts["total"] = name, found[4]
+        elif name.startswith(("x-", "total", "pagination-")) and (
+            role := role_of(_HEADER_PREFIX.sub("", name))
+        ) in ("next", "has_more", "total", "pages", "page"):
+            assert role
+            facts[role] = f"its {name} header", value
+    return facts
+
+
+def _facts(holder: dict[str, Any]) -> Facts:
+    facts: Facts = {}
+    strangers = 0
+    for name, value in holder.items():
+        if type(value) is dict and (holds_paging(name) and role_of(name) != "next"):
+            facts |= _facts(value)
+        elif type(value) is not list and (role := role_of(name)):
+            if role == "total" and type(value) is dict:  # as Elasticsearch has it
+                value = value.get("value")
+            facts[role] = f"`{name}`", value
+        elif not isinstance(value, list | dict):
+            strangers += not _wrapping_values(name)
+    if is_record(holder):
+        return {
+            role: facts[role]
+            for role in facts.keys() & {"has_more", "next"}
+            if role == "has_more" or "/" in str(facts[role][1])
+        }
+    if strangers and facts.keys() == {"total"} and squashed(facts["total"][0]) in _VAGUE_TOTALS:
+        return {}
+    return facts
+
+
+def _sign(facts: Facts, *, has_rows: bool) -> str:
+    """The field that says that more rows follow. A plain flag overrules a cursor."""
+    flags: tuple[tuple[Role, str], ...] = (("has_more", "true"), ("is_last", "false"))
+    for role, means_more in flags:
+        name, value = facts.get(role, ("", None))
+        if str(value).lower() in ("true", "false"):
+            return name if str(value).lower() == means_more else ""
+    if "next" in facts:
+        name, value = facts["next"]
+        return name if value and value not in _NOTHING and value != -1 else ""
+    page, pages = _count(facts.get("page")), _count(facts.get("pages"))
+    if pages is not None:
+        return facts["pages"][0] if pages > max(page or 1, 1) else ""
+    name, cursor = facts.get("cursor", ("", None))
+    return (
+        name
+        if has_rows and "total" not in facts and isinstance(cursor, str) and cursor not in _NOTHING
+        else ""
+    )
+
+
+def _count(fact: tuple[str, Any] | None) -> int | None:
+    text = str(fact[1]) if fact else ""
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else None
+
+
+def is_empty(data: Any) -> bool:
+    """Whether there is nothing at all, or only an envelope such as `{"total": 0, "items": []}`."""
+    if type(data) is dict and data:
+        return bool(list_paths(data)) and is_bare(data)
+    return data is None or (isinstance(data, str | list | dict) and not data)
+
+
+def is_bare(data: Any, depth: int = _MOST_DEPTH) -> bool:
+    """Whether it is an envelope with nothing in it, though it may lack even an empty list."""
+    if type(data) is not dict or len(data) > _MOST_FIELDS or not depth:
+        return False
+    for name, value in data.items():
+        if type(value) is dict:
+            is_wrapping = (holds_paging(name) and not list_paths(value)) or is_bare(
+                value, depth - 1
+            )
+        elif type(value) is list:
+            is_wrapping = not value
+        else:
+            values = _wrapping_values(name)
+            is_wrapping = value is None or bool(
+                values and re.fullmatch(values, str(value), re.IGNORECASE)
+            )
+        if not is_wrapping:
+            return False
+    return True
+
+
+def is_wrapping(name: str) -> bool:
+    """Whether a field of this name is about the request or the page, whatever its value."""
+    return _wrapping_values(name) == ".*"
+
+
+@lru_cache(maxsize=4096)
+def _wrapping_values(name: str) -> str | None:
+    said = words(name)
+    matching = (v for names, v in _WRAPPING.items() if any(re.fullmatch(names, w) for w in said))
+    return next(matching, None)

@@ -1,0 +1,358 @@
+"""Read on through an API's pages, and merge their rows.
+
+The model goes on with a count of rows, never with a URL or a cursor of the API's. So it can reach
+nothing that the tool does not declare, and can stop in the middle of a page. A bookmark keeps the
+pages that were fetched and the way to the next, so going on does not depend on the list having
+stayed as it was. Where it does depend on that, a caveat says so.
+"""
+
+import zlib
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from reach_manifest.core import jsondata
+from reach_manifest.core.envelope import role_of
+from reach_manifest.core.headers import Headers
+from reach_manifest.core.result import Answer, Failure, Note, Rows, Unparsed, caveat
+from reach_manifest.core.rows import (
+    Path,
+    is_bare,
+    is_record,
+    list_paths,
+    more_rows,
+    next_link,
+    objects,
+    rows_at,
+    with_rows,
+)
+from reach_manifest.core.rules import Paging
+from reach_manifest.core.schema import types
+from reach_manifest.core.text import clip, first_few, words
+from reach_manifest.core.tool import SKIP_ROWS
+from reach_manifest.expressions import ExpressionError
+from reach_manifest.http.exchange import Exchange
+from reach_manifest.http.paging.envelopes import merge_envelopes, stale_fields
+from reach_manifest.http.paging.reading import Bookmark, Page, Place, Reading
+from reach_manifest.runtime.context import CallContext
+from reach_manifest.transport import Request, TransportFault, join_url
+
+_MOST_SKIPPED_PAGES = 200
+_LIMIT_NAMES = frozenset({"count", "top", "first", "take", "max"})  # besides an envelope's sizes
+_POSITIONS = ("page", "offset")
+_IF_CHANGED = "If rows were added or removed since the last call, some may be missed or repeated."
+
+
+class _NotAPage(Exception):
+    """The first answer has no rows to page through."""
+
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
+
+
+class Pager:
+    """The paging of one call."""
+
+    def __init__(self, context: CallContext, exchange: Exchange, rule: Paging) -> None:
+        self._context, self._exchange, self._rule = context, exchange, rule
+        self._first = exchange.endpoint.request()
+        self._skip = int(context.arguments.get(SKIP_ROWS) or 0)
+        self._limit = None if context.all_pages else _asked_limit(context)
+        self._visited: list[Place] = []
+        self._notes: list[Note] = []
+
+    async def read(self) -> Answer:
+        """The rows after `skip_rows`, from as many pages as one call may read."""
+        bookmark = Bookmark(self._context, self._first)
+        reading = await bookmark.load(self._skip)
+        try:
+            reading = reading or await self._start()
+        except _NotAPage as plain:
+            return plain.answer
+        await self._read_on(reading)
+        reading.pages = [page for page in reading.pages[:-1] if self._unseen(page)] + reading.pages[
+            -1:
+        ]
+        if self._context.parent is None:
+            await bookmark.save(reading)
+        return self._merged(reading)
+
+    async def _start(self) -> Reading:
+        if self._skip:
+            self._notes.append(caveat(f"The list was read again from its start. {_IF_CHANGED}"))
+        place = Place(cursor=self._first_cursor())
+        self._visited.append(place)
+        answer = await self._exchange.fetch(self._first)
+        reading = Reading(path=self._find_rows(answer), pages=[], ahead=None)
+        self._add(reading, place, answer)
+        return reading
+
+    def _find_rows(self, answer: Answer) -> Path:
+        """Where the first page has its rows. They are never taken from a record's own lists."""
+        data, rule = answer.data, self._rule
+        paths = list_paths(data)
+        filled = [path for path in paths if rows_at(data, path)]
+        if rule.items:
+            path = tuple(rule.items.split("."))
+            # Some APIs leave an empty list out.
+            is_left_out = not filled and more_rows(data, path, {}).is_last
+            if rows_at(data, path) is not None or is_bare(data) or not data or is_left_out:
+                return path
+        if (
+            (rule.inferred or not rule.items)
+            and len(found := filled or paths) == 1
+            and not (rule.is_optional and is_record(data))
+        ):
+            return found[0]
+        if rule.is_optional or not (filled or isinstance(data, Unparsed | bytes)):
+            raise _NotAPage(answer)
+        if not filled:
+            raise Failure(
+                "upstream",
+                "The answer is not a list of rows.",
+                data=None if isinstance(data, bytes) else data,
+            )
+        lists = first_few([".".join(path) or "the answer itself" for path in filled], 5)
+        raise ExpressionError(f"`paginate.items` must name the list of rows, such as {lists}.")
+
+    async def _read_on(self, reading: Reading) -> None:
+        kept = list(reading.pages) if not self._visited else []
+        while (place := reading.ahead) and self._has_room(reading):
+            self._visited.append(place)
+            try:
+                answer = await self._exchange.fetch(self._request(place))
+            except Failure as failure:
+                if self._context.all_pages or not any(map(self._unseen, reading.pages)):
+                    raise
+                said = f"The next page could not be read. {failure.message}"
+                self._notes.append(Note(said, "unfinished"))
+                return
+            before = reading.pages[-1]
+            self._add(reading, place, answer)
+            if place.is_position and reading.pages[-1] is not before:
+                self._check_drift(
+                    before, reading.pages[-1], is_resumed=any(before is p for p in kept)
+                )
+
+    def _check_drift(self, before: Page, after: Page, *, is_resumed: bool) -> None:
+        """A page number or an offset leads to other rows once the list has changed."""
+        if before.total is None or after.total is None:
+            if is_resumed:
+                self._notes.append(caveat(f"This API pages by position. {_IF_CHANGED}"))
+        elif before.total != after.total and after.total != after.count:
+            said = (
+                f"The list went from {before.total} to {after.total} rows while it was being read, "
+                "so some were missed or repeated."
+            )
+            self._notes.append(Note(said, "unfinished", f"Read it again without {SKIP_ROWS}."))
+
+    def _has_room(self, reading: Reading) -> bool:
+        """Whether this call may fetch another page. One that was begun before does not count."""
+        limits = self._context.settings.limits
+        if self._limit and sum(map(self._unseen, reading.pages)) >= self._limit:
+            return False
+        allowed = (
+            limits.all_pages if self._context.all_pages else self._rule.max_pages or limits.pages
+        )
+        new = sum(page.offset >= self._skip for page in reading.pages)
+        return new < allowed and len(reading.pages) - new <= _MOST_SKIPPED_PAGES
+
+    def _unseen(self, page: Page) -> int:
+        """How many of a page's rows come after `skip_rows`."""
+        return min(page.count, max(page.offset + page.count - self._skip, 0))
+
+    def _add(self, reading: Reading, place: Place, answer: Answer) -> None:
+        """Take in a page, and work out the way to the next."""
+        last = reading.pages[-1] if reading.pages else None
+        reading.ahead = None
+        rows = rows_at(answer.data, reading.path)
+        if rows is None and answer.data and not _lacks_only_rows(answer.data):
+            reading.dead_end = "The last page that was read held no list of rows."
+            return
+        rows = rows or []
+        checksum = zlib.crc32(jsondata.encode(rows))
+        # Some APIs ignore the parameter, and some answer one past the end with their last page.
+        if last and rows and last.checksum == checksum:
+            is_whole = last.total is not None and last.total <= last.offset + last.count
+            if (
+                place.cursor == 1
+                and last.offset == 0
+                and self._first_cursor() == 0
+                and not is_whole
+            ):
+                reading.ahead = Place(cursor=2, is_position=True)  # its pages start at 1 after all
+            else:
+                reading.dead_end = "" if is_whole else "The API gave the same rows again."
+            return
+        more = more_rows(answer.data, reading.path, answer.headers)
+        page = Page(
+            data=answer.data,
+            status=answer.status,
+            headers=dict(answer.headers.items()),
+            notes=answer.notes,
+            offset=last.offset + last.count if last else 0,
+            count=len(rows),
+            checksum=checksum,
+            total=more.total,
+        )
+        reading.pages.append(page)
+        try:
+            page.cursor = self._next_value(place, answer)
+            ahead = self._place_of(page.cursor, rows) if page.cursor else None
+        except (Failure, TransportFault, ExpressionError) as error:
+            if isinstance(error, ExpressionError) and not (last or self._rule.is_optional):
+                raise
+            reading.dead_end = f"{str(getattr(error, 'message', error)).rstrip('.')}."
+            return
+        if ahead and not more.sign and self._is_count(ahead, answer):
+            has_all = more.total is not None and page.offset + page.count >= more.total
+            # A cursor may lead on past an empty page, but a count would do so for ever.
+            if (
+                not rows
+                or more.is_last
+                or (has_all and (more.is_firm or page.count < (more.total or 0)))
+            ):
+                return
+        if ahead in self._visited:
+            reading.dead_end = "The API offers the same page again." if rows or more.sign else ""
+        elif ahead:
+            reading.ahead = ahead
+        elif (
+            more.sign and rows and role_of(more.sign) != "cursor" and role_of(more.sign) != "pages"
+        ):
+            reading.dead_end = (
+                f"The tool's paging ends here, but {more.sign} says that more follow."
+            )
+
+    def _next_value(self, place: Place, answer: Answer) -> Any:
+        if self._rule.next == "link":
+            return next_link(answer.headers)
+        scope = self._context.scope(answer)
+        if self._rule.param and place.cursor is not None:
+            scope["args"] = {**scope["args"], self._rule.param: place.cursor}
+        return self._context.probe(self._rule.next, scope)
+
+    def _is_count(self, ahead: Place, answer: Answer) -> bool:
+        """Whether the manifest worked out the next page's number, which the answer did not give."""
+        if not isinstance(ahead.cursor, int | float):
+            return False
+        given = (
+            value
+            for _, holder in objects(answer.data)
+            for name, value in holder.items()
+            if role_of(name) in (None, "next", "cursor")
+        )
+        return ahead.cursor not in given
+
+    def _place_of(self, value: Any, rows: list[Any]) -> Place:
+        if self._rule.param and self._rule.next != "link":
+            param = self._context.tool.params[self._rule.param]
+            return Place(cursor=value, is_position=_is_position(param.wire, value, rows))
+        url = self._exchange.endpoint.onward(
+            self._first, join_url(self._exchange.url, str(value))
+        ).url
+        changed = set(parse_qsl(urlsplit(url).query)) - set(self._exchange.url.params.multi_items())
+        is_position = any(
+            _is_position(*pair, rows) for pair in changed if role_of(pair[0]) != "size"
+        )
+        return Place(url=url, is_position=is_position)
+
+    def _request(self, place: Place) -> Request:
+        endpoint = self._exchange.endpoint
+        if place.url:
+            return endpoint.onward(self._first, place.url)
+        return endpoint.request({str(self._rule.param): place.cursor})
+
+    def _first_cursor(self) -> Any:
+        """The paging parameter's value for the first page: as given, or as the API assumes it."""
+        param = self._context.tool.params.get(self._rule.param or "")
+        if param is None:
+            return None
+        if param.name in self._context.arguments:
+            return self._context.arguments[param.name]
+        if "server_default" in param.schema:
+            return param.schema["server_default"]
+        if "string" in types(param.schema) and role_of(param.wire) not in _POSITIONS:
+            return None
+        name = param.name.lower()
+        is_page_number = ("page" in name or role_of(param.wire) == "page") and "offset" not in name
+        # To guess 1 where pages start at 0 would skip one. The other mistake only repeats one.
+        return param.schema.get("minimum", int(is_page_number and not self._rule.inferred))
+
+    def _merged(self, reading: Reading) -> Answer:
+        """One answer that holds the rows of all the pages, and all that stood beside them."""
+        pages, path = reading.pages, reading.path
+        last = pages[-1]
+        rows = [
+            row
+            for page in pages
+            for row in (rows_at(page.data, path) or ())[page.count - self._unseen(page) :]
+        ]
+        more = reading.ahead is not None or len(rows) > (self._limit or len(rows))
+        envelope, varying = merge_envelopes(pages, path, len(rows[: self._limit]))
+        notes = [*(note for page in pages for note in page.notes), *self._notes]
+        if varying:
+            names = first_few([f"`{clip(name, 40)}`" for name in varying], 5)
+            notes.append(caveat(f"The pages differ in {names}, of which this has the last page's."))
+        totals = [page.total for page in pages if page.total is not None]
+        total, count = min(totals, default=None), last.offset + last.count
+        if reading.dead_end:
+            notes.append(Note(f"There may be more rows. {reading.dead_end}", "unfinished"))
+        elif not more and total is not None and total > count:
+            notes.append(
+                Note(
+                    f"The API counts {total} rows in all, and paging reached {count}.", "unfinished"
+                )
+            )
+        span = Rows(
+            path=path,
+            skipped=self._skip,
+            more=more,
+            total=total
+            if total is not None and total >= count and not self._starts_midway()
+            else None,
+            stale=tuple(stale_fields(envelope, last.cursor)),
+        )
+        return Answer(
+            data=with_rows(envelope, path, rows[: self._limit]),
+            status=last.status,
+            headers=Headers(last.headers),
+            origin=self._exchange.endpoint.base_url,
+            rows=span,
+            notes=tuple(dict.fromkeys(notes)),
+        )
+
+    def _starts_midway(self) -> bool:
+        """Whether the model chose the first page itself, so that row 1 here is not the list's."""
+        given, params = self._context.checked or {}, self._context.tool.params
+        return any(
+            name == self._rule.param or role_of(params[name].wire) in (*_POSITIONS, "cursor")
+            for name in given
+            if name != SKIP_ROWS
+        )
+
+
+def _asked_limit(context: CallContext) -> int | None:
+    """The number of rows that the model asked for with `limit` or the like."""
+    for name, value in (context.checked or {}).items():
+        wire = context.tool.params[name].wire
+        is_limit = role_of(wire) == "size" or " ".join(words(wire)) in _LIMIT_NAMES
+        if is_limit and type(value) is int and value > 0:
+            return value
+    return None
+
+
+def _lacks_only_rows(data: Any) -> bool:
+    """Whether a later page is a sound envelope, from which an empty list was left out."""
+    return (
+        isinstance(data, dict)
+        and not any(rows_at(data, path) for path in list_paths(data))
+        and not ({"error", "errors"} & {k for k, v in data.items() if v})
+    )
+
+
+def _is_position(name: str, value: Any, rows: list[Any]) -> bool:
+    """Whether a parameter counts pages or rows, as opposed to naming the last row."""
+    if not str(value).isdigit():
+        return False
+    last = rows[-1].values() if rows and isinstance(rows[-1], dict) else rows[-1:]
+    return role_of(name) in _POSITIONS or str(value) not in map(str, last)
