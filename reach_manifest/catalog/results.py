@@ -9,7 +9,8 @@ from typing import Any
 
 from reach_manifest.core import jsondata
 from reach_manifest.core.config import Limits
-from reach_manifest.core.result import Answer, Failure, Note, caveat, rows_at
+from reach_manifest.core.result import Answer, Failure, Note, caveat
+from reach_manifest.core.rows import rows_at
 from reach_manifest.core.store import Quota, Store, StoreError, digest
 from reach_manifest.expressions import ExpressionError, bounded
 from reach_manifest.render import Rendered
