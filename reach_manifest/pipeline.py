@@ -6,14 +6,13 @@ raises `Failure`, which becomes that result here.
 
 import time
 from asyncio import CancelledError
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from reach_manifest import actions, expressions, render, repair
-from reach_manifest.core.config import Middleware, Settings
-from reach_manifest.core.drivers import BLOCKING, Driver, block
+from reach_manifest.core.config import Settings
+from reach_manifest.core.drivers import BLOCKING, Driver, Runner, block
 from reach_manifest.core.result import Answer, Call, Failure, Repair, Result
 from reach_manifest.core.secrets import Secrets, is_secret_name, password_fields, values_under
 from reach_manifest.core.text import clip
@@ -103,8 +102,8 @@ async def outcome(context: CallContext, stages: Stages) -> Result:
 async def _stages(context: CallContext) -> Result:
     check_call(context)
     await approval.approve(context)
-    if middleware := context.settings.extensions.middleware:
-        return await _through(middleware, context)
+    if context.settings.extensions.middleware:
+        return await _Middleware(context).run()
     return await _execute(context)
 
 
@@ -138,30 +137,52 @@ def _check_arguments(context: CallContext, given: object) -> None:
         context.secrets.add(*values_under(context.checked, is_password))
 
 
-async def _through(middleware: Sequence[Middleware], context: CallContext) -> Result:
-    """Execute a call inside the program's middleware, of which the first is the outermost."""
-    attempts: list[Call] = []
+class _Middleware:
+    """A call's way through the program's middleware, of which the first is the outermost."""
 
-    async def proceed(depth: int, call: Call) -> Result:
-        if depth == len(middleware):
-            attempts.append(call)
-            return await context.driver.unblock(outcome(context, partial(execute, call)))
-        result = await middleware[depth](call, partial(proceed, depth + 1))
-        if not isinstance(result, Result):
-            raise TypeError(f"middleware must give a Result, not {type(result).__name__}")
-        return result
+    def __init__(self, context: CallContext) -> None:
+        self._context = context
+        self._attempts: list[CallContext] = []  # a context each, since they may run at once
+        self._results: list[tuple[Result, CallContext]] = []
 
-    async def execute(call: Call, context: CallContext) -> Result:
-        if call.tool != context.tool.name:
+    async def run(self) -> Result:
+        context = self._context
+        try:
+            result = await context.driver.around(partial(self._proceed, 0, context.checked_call()))
+        except Failure as failure:
+            if context.is_change and any(made.ok for made, _ in self._results):
+                message = f"The change was made. {failure.message}"
+                raise Failure(failure.kind, message, "Do not repeat it.") from None
+            raise
+        unchanged = next((attempt for made, attempt in self._results if made is result), None)
+        if attempt := unchanged or next(reversed(self._attempts), None):
+            context.adopt(attempt)
+        # The data is kept for reading later only if no middleware has altered or withheld it.
+        if unchanged and result.truncated and context.keeper and context.answer:
+            return await _succeeded(context, context.answer)
+        return replace(result, id=context.call.id)  # it may be an earlier call's, from a cache
+
+    async def _proceed(self, depth: int, call: Call, run: Runner) -> Result:
+        middleware = self._context.settings.extensions.middleware
+        if depth < len(middleware):
+            result = await middleware[depth](call, partial(self._proceed, depth + 1, run=run))
+            if not isinstance(result, Result):
+                raise TypeError(f"middleware must give a Result, not {type(result).__name__}")
+            return result
+        if call.tool != self._context.tool.name:
             raise ValueError("middleware may change a call's arguments, but not its tool")
-        if context.is_change and len(attempts) > 1:
+        if self._context.is_change and self._attempts:
             raise RuntimeError("middleware may proceed with a change only once")
+        self._attempts.append(attempt := replace(self._context, keeper=None, _id=self._context.id))
+        made: Result = await run(outcome(attempt, partial(self._execute, call)))
+        self._results.append((made, attempt))
+        return made
+
+    @staticmethod
+    async def _execute(call: Call, context: CallContext) -> Result:
         if call.arguments != context.checked:
             _check_arguments(context, call.arguments)
         return await _execute(context)
-
-    result: Result = await context.driver.invoke(partial(proceed, 0, context.checked_call()))
-    return replace(result, id=context.call.id)  # it may be an earlier call's, from a cache
 
 
 async def _execute(context: CallContext) -> Result:

@@ -30,7 +30,7 @@ from reach_manifest.core.config import (
     utc_now,
 )
 from reach_manifest.core.diagnostics import Diagnostic, raise_errors
-from reach_manifest.core.result import Call, Result
+from reach_manifest.core.result import Call, Failure, Result
 from reach_manifest.core.tool import Tool
 from reach_manifest.manifest.selection import log_unused_patterns
 from reach_manifest.runtime import AuditSink, Runtime
@@ -308,6 +308,10 @@ def _folder(path: str | os.PathLike[str] | None) -> Path | None:
     return None if path is None else Path(path).expanduser().absolute()
 
 
+def box_of(toolset: Toolset) -> Toolbox:
+    return toolset._box
+
+
 def runtime_of(toolset: Toolset) -> Runtime:
     return toolset._box._runtime
 
@@ -324,14 +328,13 @@ async def prepare(toolset: Toolset, call: Call, driver: "Driver") -> Result:
     return await toolset._run("check", call, driver)
 
 
-async def record_refusal(toolset: Toolset, call: Call, driver: "Driver") -> None:
-    """Audit a person's no, for a call whose arguments are no longer known."""
-    from reach_manifest.pipeline import refuse
-    from reach_manifest.runtime.approval import denial
+async def refuse(toolset: Toolset, call: Call, failure: Failure, driver: "Driver") -> Result:
+    """End a call with a failure that its driver has found, and audit it."""
+    from reach_manifest import pipeline
 
     context = toolset._context(call, driver)
-    context.found = toolset.tools.get(call.tool)
-    await refuse(context, denial(call.tool))
+    context.found = box_of(toolset).tools.get(call.tool)
+    return await pipeline.refuse(context, failure)
 
 
 def batches(toolset: Toolset, calls: Iterable[Call]) -> list[list[Call]]:

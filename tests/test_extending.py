@@ -158,3 +158,61 @@ def test_an_operation_id_picks_a_tool_everywhere_and_a_miss_is_said(tmp_path, cl
     assert [d.rule for d in box.bind(exclude="repo/delete").diagnostics] == ["unused-pattern"]
     assert "`repo/delete` matches no tool" in caplog.text
     assert not box.diagnostics
+
+
+def test_calls_that_middleware_makes_at_once_keep_their_own_arguments(load, api, call):
+    async def fan_out(call, proceed):
+        results = await asyncio.gather(
+            *(proceed(replace(call, arguments={"n": n})) for n in (1, 2))
+        )
+        return replace(results[0], text=" ".join(result.text for result in results))
+
+    api.answer(lambda seen: seen.query)
+    tool = TOOLS["get"] | {"summary": "{{ args.n }}={{ data.n }}"}
+    assert call(load({"get": tool}, middleware=[fan_out]), "get", {"n": 0}).text == "1=1 2=2"
+
+
+@pytest.mark.parametrize("alters", [True, False])
+def test_what_middleware_has_altered_cannot_be_read_back(load, api, call, alters):
+    async def redact(call, proceed):
+        result = await proceed(call)
+        return replace(result, text=result.text.replace("secret", "")) if alters else result
+
+    api.answer([f"secret {n}" for n in range(3000)])
+    result = call(Catalog(load(TOOLS, middleware=[redact]), search=False), "get", {"n": 1})
+    assert ("read_result" in result.text) != alters
+
+
+def test_middleware_leaves_a_tool_in_its_callers_thread_with_no_loop():
+    async def middleware(call, proceed):
+        return await proceed(call)
+
+    box = Toolbox.load(middleware=[middleware])
+
+    @box.tool(effect="read")
+    def where() -> int:
+        """Say which thread this is."""
+        return asyncio.run(asyncio.sleep(0, threading.get_ident()))
+
+    assert box.call("where").data == threading.get_ident()
+
+
+def test_middleware_can_give_up_on_a_slow_call(load, api, call):
+    async def impatient(call, proceed):
+        try:
+            return await asyncio.wait_for(proceed(call), 0.05)
+        except TimeoutError:
+            raise Failure("timeout", "Too slow.") from None
+
+    api.answer(lambda _: threading.Event().wait(5))
+    assert "Too slow" in call(load(TOOLS, middleware=[impatient]), "get", {"n": 1}).text
+
+
+def test_a_change_that_middleware_refuses_too_late_is_said_to_be_made(load, call):
+    async def late(call, proceed):
+        await proceed(call)
+        raise Failure("denied", "Against policy.")
+
+    text = call(load(TOOLS, middleware=[late], approve=True), "add").text
+    assert "The change was made" in text
+    assert "Nothing was done" not in text

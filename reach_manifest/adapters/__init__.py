@@ -19,7 +19,7 @@ from reach_manifest.core.result import Call, Failure, Result
 from reach_manifest.core.store import MemoryStore, Quota, digest
 from reach_manifest.core.tool import Schema, Tool
 from reach_manifest.runtime.approval import Approval, Ticket, program_verdict
-from reach_manifest.toolbox import Toolbox, Toolset, perform, prepare, runtime_of
+from reach_manifest.toolbox import Toolbox, Toolset, box_of, perform, prepare, refuse, runtime_of
 
 __all__ = ["FRAMEWORKS", "adapt"]
 
@@ -55,6 +55,7 @@ class Adapter:
     def __init__(self, toolset: Toolset) -> None:
         self.toolset = toolset
         self.runtime = runtime_of(toolset)
+        self._box = box_of(toolset)
         self._waiting = MemoryStore()
 
     def definitions(self) -> list[Definition]:
@@ -93,12 +94,18 @@ class Adapter:
             names = ", ".join(moving)
             message = f"Nothing was done: {names} may have meant another time when asked."
             hint = "Make the call again, with each date and time written out in full."
-            return Result.refusing(call, Failure("invalid_arguments", message, hint))
+            failure = Failure("invalid_arguments", message, hint)
+            try:
+                await ticket.redeem(self.runtime, driver)
+            except Failure as spent:
+                failure = spent
+            refused = await refuse(self.toolset, self.resolve(call), failure, driver)
+            return replace(refused, tool=call.tool)
         return await perform(self.toolset, call, driver, Approval(answer=answer, ticket=ticket))
 
     async def would_wait(self, call: Call, driver: Driver) -> bool:
         """For a framework that asks before it calls. The program's verdict is kept for `run`."""
-        real, settings = self._resolve(call), self.toolset.settings
+        real, settings = self.resolve(call), self.toolset.settings
         tool = self._box.tools.get(real.tool)
         if not (tool and tool.needs_approval) or isinstance(settings.approve, bool):
             return False
@@ -116,17 +123,11 @@ class Adapter:
         await self._remember(call, checked.arguments, verdict, driver)
         return verdict is None
 
-    @property
-    def _box(self) -> Toolbox:
-        box = self.toolset.box if isinstance(self.toolset, Catalog) else self.toolset
-        assert isinstance(box, Toolbox)
-        return box
-
-    def _resolve(self, call: Call) -> Call:
+    def resolve(self, call: Call) -> Call:
         return self.toolset.resolve(call) if isinstance(self.toolset, Catalog) else call
 
     def _real_arguments(self, call: Call, result: Result) -> Any:
-        return result.arguments if self._resolve(call) is call else result.arguments["arguments"]
+        return result.arguments if self.resolve(call) is call else result.arguments["arguments"]
 
     def _key(self, call: Call) -> str:
         """The arguments count too, since some providers give every reply's first call one id."""
@@ -153,7 +154,7 @@ class Adapter:
 
     def _as_repaired_then(self, call: Call, then: dict[str, Any]) -> Call:
         """What reads the same now stays as it was written, with its digits and its repairs."""
-        real = self._resolve(call)
+        real = self.resolve(call)
         now = self._box.check(real.tool, real.arguments).arguments
         if now == then:
             return call
@@ -163,7 +164,7 @@ class Adapter:
 
     def _read_by_the_clock(self, call: Call) -> list[str]:
         """The arguments that mean something else at another time, as "yesterday" does."""
-        real, settings = self._resolve(call), self._box.settings
+        real, settings = self.resolve(call), self._box.settings
         moved = replace(settings, clock=lambda: settings.clock() + _ANOTHER_TIME)
         later = Toolbox(self._box.tools.values(), moved)
         now, then = (box.check(real.tool, real.arguments).arguments for box in (self._box, later))

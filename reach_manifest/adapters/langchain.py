@@ -15,8 +15,9 @@ from langgraph.types import interrupt
 from reach_manifest.adapters import Adapter, Definition
 from reach_manifest.core import jsondata
 from reach_manifest.core.drivers import AWAITING, BLOCKING, Driver, block
-from reach_manifest.core.result import Call, Failure, Result
-from reach_manifest.runtime.approval import Approval, Ticket
+from reach_manifest.core.result import Call, Failure
+from reach_manifest.core.tool import Tool
+from reach_manifest.runtime.approval import Approval
 from reach_manifest.toolbox import perform
 
 State = Annotated[Any, InjectedState]
@@ -40,10 +41,10 @@ def adapt(adapter: Adapter) -> list[BaseTool]:
 
 def _tool(adapter: Adapter, definition: Definition) -> BaseTool:
     def run(call: Call, reach_state: State) -> ToolMessage | str:
-        return block(_perform(adapter, call, reach_state, BLOCKING))
+        return block(_perform(adapter, definition.tool, call, reach_state, BLOCKING))
 
     async def arun(call: Call, reach_state: State) -> ToolMessage | str:
-        return await _perform(adapter, call, reach_state, AWAITING)
+        return await _perform(adapter, definition.tool, call, reach_state, AWAITING)
 
     return ReachTool(
         name=definition.tool.name,
@@ -54,34 +55,50 @@ def _tool(adapter: Adapter, definition: Definition) -> BaseTool:
     )
 
 
-async def _perform(adapter: Adapter, call: Call, state: Any, driver: Driver) -> ToolMessage | str:
-    result = await adapter.run(call, driver)
+async def _perform(
+    adapter: Adapter, tool: Tool, call: Call, state: Any, driver: Driver
+) -> ToolMessage | str:
     can_resume = state is not None and "thread_id" in ensure_config()["configurable"]
-    if result.outcome == "needs_approval" and can_resume:
-        if _is_alone(state):
-            result = await _ask(adapter, call, result, driver)
-        else:
-            result = Result.refusing(
-                call, Failure("needs_approval", f"{call.tool} must wait.", _ALONE)
-            )
+    if can_resume and adapter.may_wait(tool) and _is_alone(state):
+        outcome, text = await _run_or_ask(adapter, call, driver)
+    else:
+        result = await adapter.run(call, driver)
+        outcome, text = result.outcome, result.text
+        if outcome == "needs_approval" and can_resume:
+            text = str(Failure("needs_approval", f"{call.tool} must wait.", _ALONE))
     if call.id is None:
-        return result.text
-    status = "success" if result.ok else "error"
-    return ToolMessage(result.text, tool_call_id=call.id, name=call.tool, status=status)
+        return text
+    status = "success" if outcome == "ok" else "error"
+    return ToolMessage(text, tool_call_id=call.id, name=call.tool, status=status)
 
 
-async def _ask(adapter: Adapter, call: Call, waiting: Result, driver: Driver) -> Result:
-    # On resuming, all this runs again. A task's result is kept, and so is what the person saw.
-    kept = _checkpoint(Ticket().id, jsondata.dumps(waiting.arguments))
-    ticket, shown = kept.result() if driver is BLOCKING else await kept
-    request = {"tool": call.tool, "id": call.id, "arguments": json.loads(shown)}
-    approval = Approval(answer=interrupt(request) is True, ticket=Ticket(ticket))
-    return await perform(adapter.toolset, replace(call, arguments=shown), driver, approval)
+async def _run_or_ask(adapter: Adapter, call: Call, driver: Driver) -> tuple[str, str]:
+    """A call's outcome and text. On resuming all this runs again, but a task's result is kept."""
+    tried_now = False
 
+    async def attempt() -> list[str]:
+        nonlocal tried_now
+        result, tried_now = await adapter.run(call, driver), True
+        waits = result.outcome == "needs_approval"
+        return [result.outcome, jsondata.dumps(result.arguments) if waits else result.text]
 
-@task
-def _checkpoint(ticket: str, arguments: str) -> list[str]:
-    return [ticket, arguments]
+    def attempt_here() -> list[str]:
+        return block(attempt())
+
+    attempt_here.__name__ = attempt.__name__  # a task is known by its name, also to `ainvoke`
+    outcome, text = task(attempt_here)().result() if driver is BLOCKING else await task(attempt)()
+    if outcome != "needs_approval":
+        return outcome, text
+    answer = interrupt({"tool": call.tool, "id": call.id, "arguments": json.loads(text)}) is True
+    # The namespace names this step of this thread, in whichever process it is resumed.
+    config = ensure_config()["configurable"]
+    ticket = adapter.ticket(call, (config["thread_id"], config["checkpoint_ns"]))
+    if tried_now:  # replayed from a checkpoint's id, so `text` need not be what the person saw
+        result = await adapter.resume(call, answer, ticket, driver)
+    else:
+        approval = Approval(answer=answer, ticket=ticket)
+        result = await perform(adapter.toolset, replace(call, arguments=text), driver, approval)
+    return result.outcome, result.text
 
 
 def _is_alone(state: Any) -> bool:

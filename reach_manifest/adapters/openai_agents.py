@@ -1,6 +1,6 @@
 """The OpenAI Agents SDK: a list for `Agent(tools=...)`. Approval interrupts the run."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +12,8 @@ from reach_manifest.core import jsondata
 from reach_manifest.core.drivers import AWAITING
 from reach_manifest.core.result import Call
 from reach_manifest.core.store import StoreError, digest
-from reach_manifest.toolbox import record_refusal
+from reach_manifest.runtime.approval import denial
+from reach_manifest.toolbox import refuse
 
 
 def adapt(adapter: Adapter) -> list[FunctionTool]:
@@ -52,7 +53,7 @@ class _Tool:
             # The SDK has no id for a run, so an earlier one may have spent the same ticket.
             ticket = self._adapter.ticket(call, _turn(context))
             await self._store.put(AWAITING, ticket.key, None, 0)
-            await self._change_waiting(context, add={id})
+            await self._change_waiting(context, add={id: self._adapter.resolve(call).tool})
         return True
 
     async def _invoke(self, context: ToolContext[Any], arguments: str) -> str:
@@ -65,33 +66,35 @@ class _Tool:
     async def _audit_refusals(self, context: RunContextWrapper[Any], _: object) -> bool:
         """The SDK never tells a tool of a rejection. It does ask, each turn, if it is enabled."""
         with suppress(StoreError):
-            waiting = _ids(await self._store.get(AWAITING, self._waiting_key(context)))
+            waiting = _calls(await self._store.get(AWAITING, self._waiting_key(context)))
             refused = {id for id in waiting if context.is_tool_approved(self._name, id) is False}
             if refused:
-                for id in refused & await self._change_waiting(context, remove=refused):
-                    call = Call(tool=self._name, id=id)
-                    await record_refusal(self._adapter.toolset, call, AWAITING)
+                waiting = await self._change_waiting(context, remove=refused)
+                for id in refused & waiting.keys():
+                    call = Call(tool=waiting[id], id=id)
+                    await refuse(self._adapter.toolset, call, denial(call.tool), AWAITING)
         return True
 
     async def _change_waiting(
         self,
         context: RunContextWrapper[Any],
         *,
-        add: Set[str] = frozenset(),
+        add: Mapping[str, str] = {},
         remove: Set[str] = frozenset(),
-    ) -> set[str]:
-        """Edit the ids of this turn's waiting calls, and give them as they were."""
+    ) -> dict[str, str]:
+        """Edit this turn's waiting calls, each an id with its real tool. Gives the old ones."""
 
         def change(stored: bytes | None) -> bytes:
-            return jsondata.encode(sorted((_ids(stored) | add) - remove))
+            calls = {**_calls(stored), **add}
+            return jsondata.encode({id: calls[id] for id in calls.keys() - remove})
 
         key = self._waiting_key(context)
-        return _ids(await self._store.update(AWAITING, key, change, WAITING_SECONDS))
+        return _calls(await self._store.update(AWAITING, key, change, WAITING_SECONDS))
 
     def _waiting_key(self, context: RunContextWrapper[Any]) -> str:
         caller = self._adapter.toolset.settings.caller
         return f"waiting:{digest(caller, self._name, _turn(context))}"
 
 
-def _ids(stored: bytes | None) -> set[str]:
-    return set(jsondata.loads(stored or "[]"))
+def _calls(stored: bytes | None) -> dict[str, str]:
+    return dict(jsondata.loads(stored or "{}"))

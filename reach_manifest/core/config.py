@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from inspect import iscoroutinefunction
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -109,6 +110,9 @@ class Extensions:
         for function in (*self.middleware, *self.filters.values(), *self.formats.values()):
             if not callable(function):
                 raise TypeError(f"middleware, filters and formats are functions, not {function!r}")
+        for function in (*self.filters.values(), *self.formats.values()):
+            if iscoroutinefunction(function):
+                raise TypeError(f"filters and formats cannot be async, as {function!r} is")
 
 
 NO_EXTENSIONS = Extensions()

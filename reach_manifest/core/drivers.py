@@ -14,12 +14,13 @@ import types
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
 from concurrent import futures
-from contextlib import closing
+from contextlib import suppress
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
 Job = Coroutine[Any, Any, T]
+Runner = Callable[[Job[Any]], Awaitable[Any]]
 _Pending = list[futures.Future[Any]]
 
 _MOST_THREADS = 1_000
@@ -38,8 +39,8 @@ class Driver(Protocol):
     async def shield(self, job: Job[None]) -> None:
         """Run a job to its end, even if the caller is cancelled meanwhile."""
 
-    async def unblock(self, job: Job[T]) -> T:
-        """Run one of this driver's jobs from inside an async function that `invoke` started."""
+    async def around(self, wrapper: Callable[[Runner], Job[T]]) -> T:
+        """Run a user's async function, which is given a way to run this driver's jobs inside it."""
 
 
 class _Awaiting:
@@ -69,8 +70,8 @@ class _Awaiting:
         task.add_done_callback(self._shielded.discard)
         await asyncio.shield(task)
 
-    async def unblock(self, job: Job[T]) -> T:
-        return await job
+    async def around(self, wrapper: Callable[[Runner], Job[T]]) -> T:
+        return await wrapper(self.io)
 
 
 def _in_thread(callback: Callable[[], T]) -> Awaitable[T]:
@@ -131,17 +132,42 @@ class _Blocking:
     async def shield(self, job: Job[None]) -> None:
         await job
 
-    async def unblock(self, job: Job[T]) -> T:
-        with closing(job):
-            try:
-                while True:
-                    pending = [asyncio.wrap_future(future) for future in job.send(None)]
-                    for waiting in pending:  # the job reads the outcome from its own future
-                        waiting.add_done_callback(lambda done: done.cancelled() or done.exception())
-                    await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
-            except StopIteration as finished:
-                result: T = finished.value
-                return result
+    async def around(self, wrapper: Callable[[Runner], Job[T]]) -> T:
+        """The wrapper gets a loop in another thread. Its jobs come back to this one, in turn."""
+        handed: _Pending = [futures.Future()]
+
+        async def hand_back(job: Job[Any]) -> Any:
+            outcome: futures.Future[Any] = futures.Future()
+            handed.append(futures.Future())
+            handed[-2].set_result((job, contextvars.copy_context(), outcome))
+            return await asyncio.wrap_future(outcome)
+
+        run = contextvars.copy_context().run
+        whole = _threads(os.getpid()).submit(run, asyncio.run, wrapper(hand_back))
+        for slot in handed:
+            while not (slot.done() or whole.done()):
+                await _pause([slot, whole])
+            if slot.done():
+                await _run_for(*slot.result())
+        return whole.result()
+
+
+async def _run_for(job: Job[T], context: contextvars.Context, outcome: futures.Future[T]) -> None:
+    """Run a job for another thread, until it ends or that thread cancels `outcome`."""
+    ended: futures.Future[None] = futures.Future()
+    outcome.add_done_callback(lambda _: ended.set_result(None))
+    try:
+        while not ended.done():
+            await _pause([*context.run(job.send, None), ended])
+    except StopIteration as finished:
+        with suppress(futures.InvalidStateError):
+            outcome.set_result(finished.value)
+    except Exception as error:
+        with suppress(futures.InvalidStateError):
+            outcome.set_exception(error)
+    finally:
+        outcome.cancel()
+        context.run(job.close)
 
 
 def _has_running_loop() -> bool:

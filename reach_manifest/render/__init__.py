@@ -44,7 +44,7 @@ def render(
             return view.render()
         except _RuleFailed as failed:
             if failed.key == "select" and tool.effect == "read":
-                raise ExpressionError(f"`select` failed: {failed.error}") from failed.error
+                raise ExpressionError(f"its select failed: {failed.error}.") from failed.error
             view.do_without(failed)
         except Exception as error:  # such as a number with too many digits to print
             told = f"The call succeeded, but its answer cannot be shown ({type(error).__name__})."

@@ -12,7 +12,7 @@ The agent, the command line, the MCP server and the adapters all go the same way
 import os
 import unicodedata
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -93,8 +93,20 @@ class Ticket:
                 before = await store.update(driver, self.key, lambda _: _SPENT, _SPENT_SECONDS)
                 self.was_spent = before is not None
         if self.was_spent:
-            raise Failure("denied", "This approval was used already, or has lapsed.", _CHECK_FIRST)
+            raise _spent()
         self.is_redeemed = True
+
+    async def decline(self, runtime: Runtime, driver: Driver) -> None:
+        """Take a no. Raises if it comes too late, since "nothing was done" would be untrue."""
+        if self.listed:  # its question takes one answer
+            await self.redeem(runtime, driver)
+        with suppress(StoreError):
+            if not self.is_redeemed and await runtime.durable_store.get(driver, self.key):
+                raise _spent()
+
+
+def _spent() -> Failure:
+    return Failure("denied", "This approval was used already, or has lapsed.", _CHECK_FIRST)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -131,8 +143,8 @@ async def approve(context: "CallContext") -> None:
     decision: Decision | None
     if approval.answer is False:
         decision = Decision(False)
-        if approval.ticket and approval.ticket.listed:  # its question takes one answer
-            await approval.ticket.redeem(context.runtime, context.driver)
+        if approval.ticket:
+            await approval.ticket.decline(context.runtime, context.driver)
     elif context.is_step:
         decision = Decision(True, "parent")
     elif tool.needs_approval:

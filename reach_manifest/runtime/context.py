@@ -105,6 +105,12 @@ class CallContext:
             deadline=self.deadline,
         )
 
+    def adopt(self, attempt: "CallContext") -> None:
+        """Take over what a copy of this context has found out."""
+        self.checked, self.arguments = attempt.checked, attempt.arguments
+        self.repairs, self.notes = attempt.repairs, attempt.notes
+        self.answer, self.failure = attempt.answer, attempt.failure
+
     def extend_deadline(self, seconds: float) -> None:
         """Give more time to this call, and to the chains that it is a step of."""
         self.deadline += seconds

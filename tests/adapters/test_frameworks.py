@@ -316,3 +316,18 @@ def test_names_the_frameworks_and_the_missing_extra(shop, monkeypatch):
     monkeypatch.setitem(sys.modules, "agents", None)
     with pytest.raises(ImportError, match=r"\.\[openai-agents\]"):
         shop().adapt("openai-agents")
+
+
+def test_a_graph_that_is_replayed_from_its_checkpoints_id_makes_one_change(shop, api):
+    graph = Graph(shop(), ("refund", {"day": "2027-01-05"})).graph
+    paused = graph.get_state(THREAD).config
+    for _ in range(2):
+        graph.invoke(Command(resume=True), paused)
+    assert len(api.seen) == 1
+
+
+def test_a_persons_no_stands_though_the_program_would_now_approve(shop, api):
+    saver, records = InMemorySaver(), []
+    Graph(shop(audit=records.append), REFUND, saver=saver)
+    Graph(shop(audit=records.append, approve=True), saver=saver).step(Command(resume=False))
+    assert (api.seen, [r["outcome"] for r in records]) == ([], ["needs_approval", "denied"])
