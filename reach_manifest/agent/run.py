@@ -22,6 +22,7 @@ class Run:
     reason: str  # why there is no whole answer
     pending: list[Call]
     usage: Usage
+    caveats: list[str] = field(default_factory=list)  # such as results that had to be dropped
     results: list[Result] = field(repr=False)
     messages: list[Message] = field(repr=False)
     state: str = field(repr=False)
@@ -29,9 +30,10 @@ class Run:
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """`text` and `retry` bring `text`; `call`, `result` and `done` bring `call`, `result`, `run`.
+    """One thing that happened in a run.
 
-    The last three also bring the `messages` to continue from, should the stream end there.
+    The kinds `text` and `retry` have `text`. `call`, `result` and `done` have `call`, `result` and
+    `run`, and also the `messages` to continue from, should the stream end there.
     """
 
     kind: Literal["text", "retry", "call", "result", "done"]
@@ -46,6 +48,7 @@ Emit = Callable[[Event], Awaitable[None]]
 
 
 def iterate(work: Callable[[Emit], Job[Run]]) -> Generator[Event]:
+    """The events of a run, which advances only while the next one is asked for."""
     with closing(work(_emit)) as job:
         while (event := block(_next(job))).kind != "done":
             yield event
@@ -61,6 +64,7 @@ async def aiterate(work: Callable[[Emit], Job[Run]]) -> AsyncGenerator[Event]:
 
 @types.coroutine
 def _emit(event: Event) -> Generator[Event, None, None]:
+    """Suspend the run, with the event in the place of something to wait for."""
     yield event
 
 
@@ -70,7 +74,7 @@ async def _next(job: Job[Run]) -> Event:
 
 @types.coroutine
 def _until_event(job: Job[Run]) -> Generator[Any, Any, Event]:
-    """Whatever else the job yields is a wait, and passes through to its driver."""
+    """Step a run to its next event. Whatever else it yields is a wait, and goes to its driver."""
     try:
         step = job.send(None)
         while not isinstance(step, Event):

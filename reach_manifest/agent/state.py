@@ -3,6 +3,7 @@
 Every later release must read each version of them: add fields, and never change one.
 """
 
+import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from reach_manifest.core.result import Call, Failure, Repair, Result
 from reach_manifest.providers.base import Message, Usage
 
 STATE_VERSION = 1
+CONVERSATION_VERSION = 1
 
 Saved = str | bytes | Mapping[str, Any]
 
@@ -26,14 +28,17 @@ class Superseded(ValueError):
 
 @dataclass(slots=True, kw_only=True, repr=False)
 class State:
+    """All that a run needs to go on, in this process or another."""
+
     protocol: str
     messages: list[Message]  # a turn's results are added once it has them all
     results: list[Result] = field(default_factory=list)
-    steps: list[list[str]] = field(default_factory=list)  # a mark for each finished call of each
+    steps: list[list[str]] = field(default_factory=list)  # each turn's finished calls, hashed
     waiting: list[Call] = field(default_factory=list)  # the calls that the last step has left
     usage: Usage = field(default_factory=Usage)
     stop: Stop | None = None
     ticket: str | None = None  # from a pause until the first change after it
+    caveats: list[str] = field(default_factory=list)
 
     @property
     def latest_results(self) -> list[Result]:
@@ -52,12 +57,13 @@ class State:
                 "steps": self.steps,
                 "waiting": [call.as_dict() for call in self.waiting],
                 "usage": asdict(self.usage),
+                "caveats": self.caveats,
             }
         )
 
     @classmethod
     def loads(cls, saved: Saved) -> Self:
-        with opened(saved, "the state of a run", STATE_VERSION) as data:
+        with _opened(saved, "the state of a run", STATE_VERSION) as data:
             state = cls(
                 protocol=data["protocol"],
                 stop=data["stop"],
@@ -67,14 +73,59 @@ class State:
                 steps=[list(step) for step in data["steps"]],
                 waiting=[Call.from_dict(call) for call in data["waiting"]],
                 usage=Usage(**data["usage"]),
+                caveats=list(data.get("caveats", ())),
             )
             if not state.messages or (state.waiting and not state.steps):
                 raise LookupError("a part is empty")
             return state
 
 
+@dataclass(slots=True, kw_only=True, repr=False)
+class Conversation:
+    """What `reach-manifest run` keeps in a file, for `--continue`."""
+
+    model: dict[str, str | None] = field(default_factory=dict)  # how to reach it; never a key
+    messages: list[Message] = field(default_factory=list)
+    state: str | None = None  # of a run that is worth resuming
+    _stored: bytes | None = None  # the file as this process last read or wrote it
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        stored = path.read_bytes()
+        with _opened(stored, "a saved conversation", CONVERSATION_VERSION) as data:
+            return cls(
+                model=dict(data["model"]),
+                messages=[dict(message) for message in data["messages"]],
+                state=data["state"] and State.loads(data["state"]).dumps(),
+                _stored=stored,
+            )
+
+    def save(self, path: Path) -> None:
+        """Write the file whole or not at all, readable only by its owner."""
+        data: dict[str, Any] = {
+            "version": CONVERSATION_VERSION,
+            "model": self.model,
+            "messages": self.messages,
+            "state": self.state and jsondata.loads(self.state),
+        }
+        text = jsondata.encode(data)
+        if path.exists() and path.read_bytes() != self._stored:
+            raise Superseded(
+                f"{path} has moved on in another process. Open it again to go on from there."
+            )
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=".tmp")
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(text)
+            Path(name).replace(path)
+        finally:
+            Path(name).unlink(missing_ok=True)
+        self._stored = text
+
+
 @contextmanager
-def opened(saved: Saved, what: str, newest: int) -> Iterator[dict[str, Any]]:
+def _opened(saved: Saved, what: str, newest: int) -> Iterator[dict[str, Any]]:
     """The data of a versioned format. Any fault in reading it becomes one `ValueError`."""
     try:
         data = jsondata.loads(saved if isinstance(saved, str | bytes) else jsondata.encode(saved))
@@ -94,44 +145,3 @@ def _to_result(data: dict[str, Any]) -> Result:
         error=data["error"] and Failure(**data["error"]),
         caveats=tuple(data["caveats"]),
     )
-
-
-CONVERSATION_VERSION = 1
-
-
-@dataclass(slots=True, kw_only=True, repr=False)
-class Conversation:
-    model: dict[str, str | None] = field(default_factory=dict)  # how to reach it; never a key
-    messages: list[Message] = field(default_factory=list)
-    state: str | None = None  # of a run that is worth resuming
-    _stored: bytes | None = None  # the file as this process last read or wrote it
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        stored = path.read_bytes()
-        with opened(stored, "a saved conversation", CONVERSATION_VERSION) as data:
-            return cls(
-                model=dict(data["model"]),
-                messages=[dict(message) for message in data["messages"]],
-                state=data["state"] and State.loads(data["state"]).dumps(),
-                _stored=stored,
-            )
-
-    def save(self, path: Path) -> None:
-        """Whole or not at all, and for its owner's eyes only."""
-        data: dict[str, Any] = {
-            "version": CONVERSATION_VERSION,
-            "model": self.model,
-            "messages": self.messages,
-            "state": self.state and jsondata.loads(self.state),
-        }
-        text = jsondata.encode(data)
-        if path.exists() and path.read_bytes() != self._stored:
-            raise Superseded(
-                f"{path} has moved on in another process. Open it again to go on from there."
-            )
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".tmp", delete=False) as file:
-            file.write(text)
-        Path(file.name).replace(path)
-        self._stored = text

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 from reach_manifest import providers
 from reach_manifest.agent import Agent, Usage, opening
+from reach_manifest.agent.loop import offer_of
 from reach_manifest.catalog import Catalog
 from reach_manifest.catalog.tools import FIND, SHOW
 from reach_manifest.core import jsondata
@@ -22,7 +23,10 @@ Verdict = Literal["right", "repaired", "wrong", "refused", "no_call", "error"]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Trial:
-    """`wrong` is the verdict to fear: a valid call, which would have run, but not the one meant."""
+    """How a model did on one example.
+
+    `wrong` is the verdict to fear: a valid call, which would have run, but not the one meant.
+    """
 
     tool: str
     ask: str
@@ -33,6 +37,8 @@ class Trial:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Score:
+    """The shares of some trials that were right, and the count of `wrong` ones."""
+
     examples: int
     before_repair: float
     after_repair: float
@@ -72,9 +78,11 @@ def evaluate(agent: Agent, *, at_once: int = 4) -> list[Trial]:
 
 
 class _Examiner:
+    """Puts one example to the model at a time, and judges the calls in its reply."""
+
     def __init__(self, agent: Agent, catalog: Catalog) -> None:
         self._agent, self._catalog, self._box = agent, catalog, catalog.box
-        self._tools = catalog.schemas(agent.protocol)
+        self._offer = offer_of(catalog, agent.protocol)
 
     async def examine(self, tool: Tool, ask: str, args: Mapping[str, Any]) -> Trial:
         trial = partial(Trial, tool=tool.name, ask=ask, usage=Usage())
@@ -100,7 +108,7 @@ class _Examiner:
         agent, usage = self._agent, Usage()
         messages = opening(self._box, agent.instructions, ask, ())
         for _ in range(agent.bounds.steps):
-            turn = await agent.model.ask(messages, self._tools, BLOCKING, None)
+            turn = await agent.model.ask(messages, self._offer, BLOCKING, None)
             usage += turn.usage
             if not turn.calls or not all(map(self._is_lookup, turn.calls)):
                 break
@@ -132,7 +140,8 @@ class _Examiner:
         }
         if differences := _differences(implied | made.arguments, implied | meant):
             return "wrong", "; ".join(differences)
-        return "repaired" if made.repairs else "right", "; ".join(map(str, made.repairs))
+        repairs = (*call.repairs, *made.repairs)
+        return "repaired" if repairs else "right", "; ".join(map(str, repairs))
 
 
 def _differences(made: dict[str, Any], meant: dict[str, Any]) -> list[str]:

@@ -48,7 +48,8 @@ _OPTIONS = (
         help="A field for each request to the model, such as temperature=0. Repeatable.",
     ),
 )
-WHERE = ("model", "model_url", "protocol", "key_variable")
+WHERE = ("model", "model_url", "protocol", "key_variable")  # saved with a conversation
+_MOST_DETAIL_CHARS = 300
 
 
 def model_options(command: F) -> F:
@@ -123,7 +124,7 @@ def run_command(
     """Have a model work on PROMPT with the tools. Without one, chat; with -, read it from stdin.
 
     \b
-    reach-manifest run shop.yaml "What was paid yesterday?" --model deepseek-chat
+    reach-manifest run shop.yaml "What was paid yesterday?" --model deepseek-flash
     reach-manifest run shop.yaml --model qwen3 --model-url http://localhost:11434/v1
     reach-manifest run shop.yaml --continue
     """
@@ -148,7 +149,7 @@ def run_command(
 
 
 def _as_before(chosen: dict[str, Any], saved: dict[str, str | None]) -> dict[str, Any]:
-    """A conversation stays on its server, and its key with it, until another URL is given."""
+    """The saved options that still hold: a conversation stays on its server until given another."""
     has_moved = chosen["model_url"] not in (None, saved.get("model_url"))
     is_elsewhere = not saved.get("model_url") and chosen["model"] not in (None, saved.get("model"))
     kept = () if has_moved or is_elsewhere else WHERE
@@ -156,7 +157,10 @@ def _as_before(chosen: dict[str, Any], saved: dict[str, str | None]) -> dict[str
 
 
 def _own_file(source: str, base_url: str | None, *, again: bool) -> Path:
-    """Kept by source and server, so that a change meant for one is never resumed on another."""
+    """A new conversation's file, or with `again` the latest one's.
+
+    Each source and server has its own folder, so that a change is never resumed on another.
+    """
     from datetime import UTC, datetime
     from hashlib import sha256
 
@@ -179,9 +183,6 @@ def _open(file: Path) -> "Conversation":
         return Conversation.load(file) if file.exists() else Conversation()
     except ValueError as error:
         raise click.ClickException(plain(f"{file}: {error}")) from None
-
-
-_MOST_DETAIL_CHARS = 300
 
 
 @click.command("eval", short_help="Measure how often a model makes the examples' calls.")
@@ -209,7 +210,7 @@ def eval_command(
     """Ask a model each example's `ask`, and compare its call with `args`. No tool is run.
 
     \b
-    reach-manifest eval shop.yaml --model deepseek-chat --min 0.95
+    reach-manifest eval shop.yaml --model deepseek-flash --min 0.95
     """
     from reach_manifest import Toolbox
     from reach_manifest.agent import Usage, clock_of

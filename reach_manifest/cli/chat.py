@@ -23,6 +23,8 @@ _GOODBYES = ("exit", "quit", "/exit", "/quit")
 
 @dataclass(slots=True, repr=False)
 class Chat:
+    """Shows an agent's runs, and saves the conversation to `file` as it goes."""
+
     agent: Agent
     conversation: Conversation
     file: Path | None
@@ -65,7 +67,7 @@ class Chat:
         return run.stop == "answered"
 
     def _follow(self, events: Generator[Event]) -> Run:
-        """Only a terminal gets text as it comes: a pipe wants the answer and no more."""
+        """Show a run's events. Only a terminal gets text as it comes: a pipe wants the answer."""
         is_live, label = sys.stdout.isatty() and not self.as_json, "Thinking"
         said: list[str] = []
         with closing(events):
@@ -94,12 +96,12 @@ class Chat:
                     return event.run
 
     def _keep(self, event: Event) -> None:
-        """Before and after each call, so that no crash can make a change run twice."""
+        """Save before and after each call, so that no crash can make a change run twice."""
         run = event.run
         self.conversation.messages = event.messages
-        self.conversation.state = (
-            run.state if run and run.stop not in ("answered", "looping") else None
-        )
+        self.conversation.state = None
+        if run and run.stop not in ("answered", "looping"):
+            self.conversation.state = run.state
         if self.file:
             self.conversation.save(self.file)
 
@@ -115,6 +117,7 @@ class Chat:
                     "answer": run.answer,
                     "stop": run.stop,
                     "reason": run.reason,
+                    "caveats": run.caveats,
                     "results": [result.as_dict() for result in run.results],
                     "pending": [
                         {"id": call.id, "tool": call.tool, "arguments": call.arguments}
@@ -127,8 +130,6 @@ class Chat:
             (show if run.stop in ("answered", "cut_off") else tell)(run.answer)
         if run.stop != "answered":
             tell(f"Stopped ({run.stop}): {run.reason}", fg="red")
-        elif not run.answer:
-            tell("The model's answer is empty.", fg="yellow")
         for call in pending:
             tell(f"? {call.tool} ({call.effect}) {jsondata.dumps(call.arguments)}")
         if run.pending and self.file:

@@ -3,6 +3,7 @@
 To add a provider, write its `Dialect` in a module of its own and name it in `DIALECTS`.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
@@ -21,6 +22,7 @@ from reach_manifest.providers.base import (
     Json,
     Protocol,
     Report,
+    text_of,
 )
 from reach_manifest.providers.compile import Inliner
 from reach_manifest.schema.prune import Audience
@@ -31,15 +33,6 @@ _PER_ASCII = 0.25  # GPT-2's tokenizer takes 0.23 to 0.26 on tool definitions
 # Not GPT-2's rate, which is three times this: it has next to no Chinese in its vocabulary.
 _PER_EXTRA_BYTE = 0.35  # a Chinese character has two, a Cyrillic letter one
 
-
-def estimate_tokens(value: object) -> int:
-    """Roughly how many tokens a text, or other data as compact JSON, takes."""
-    text = as_text(value)
-    plain = len(text.encode("ascii", "ignore"))
-    extra = len(text.encode(errors="replace")) - len(text)
-    return ceil(plain * _PER_ASCII + extra * _PER_EXTRA_BYTE)
-
-
 DIALECTS: Mapping[str, Dialect] = {
     "openai": openai.CHAT,
     "openai-strict": openai.STRICT,
@@ -49,6 +42,13 @@ DIALECTS: Mapping[str, Dialect] = {
     "bedrock": bedrock.BEDROCK,
     "mcp": mcp.MCP,
 }
+PROTOCOLS: Mapping[str, Protocol] = {
+    protocol.name: protocol
+    for protocol in (openai.CHAT_PROTOCOL, openai.RESPONSES_PROTOCOL, anthropic.MESSAGES)
+}
+
+# The id of a call that was written as text tells `messages` how to answer it.
+_TEXT_ID = re.compile("text-[0-9a-f]{9}")
 
 
 def compile_tools(
@@ -80,12 +80,16 @@ def compile_tools(
     return to_builtins(definitions), warnings
 
 
-def calls(reply: object, dialect: str, tools: Mapping[str, Tool] = {}) -> list[Call]:
-    """The calls in a response, a message or its content, with their arguments as they came."""
+def calls(reply: object, dialect: str, tools: Mapping[str, Tool] | None = None) -> list[Call]:
+    """The calls in a response, a message or its content, with their arguments as they came.
+
+    A reply with none may be nothing but calls to `tools`, written as text. Those are read too.
+    """
     provider = _named(dialect)
     found = [*provider.read(reply)]
     if not found:
         _refuse_foreign(reply, dialect)
+        return _calls_in_text(reply, provider, tools) if tools else []
     if not provider.needs_ids:
         return found
     return [c if c.id else replace(c, id=_invent_id(n, c)) for n, c in enumerate(found)]
@@ -94,9 +98,27 @@ def calls(reply: object, dialect: str, tools: Mapping[str, Tool] = {}) -> list[C
 def messages(results: Sequence[Result], dialect: str) -> list[Json]:
     """What to append to the conversation, after the reply that asked for these results."""
     provider = _named(dialect)
+    if not results:
+        return []
+    if all(_TEXT_ID.fullmatch(result.id or "") for result in results):
+        # A server refuses the result of a call that it never saw, so these go as the user's turn.
+        return [provider.user_message("\n".join(map(_tagged, results)))]
     if provider.needs_ids:
         results = [r if r.id else replace(r, id=_invent_id(n, r)) for n, r in enumerate(results)]
-    return provider.answer(results) if results else []
+    return provider.answer(results)
+
+
+def is_text_result(content: object) -> bool:
+    """Whether a user's turn is one that `messages` made, for calls written as text."""
+    return isinstance(content, str) and content.startswith('<tool_response name="')
+
+
+def estimate_tokens(value: object) -> int:
+    """Roughly how many tokens a text, or other data as compact JSON, takes."""
+    text = as_text(value)
+    plain = len(text.encode("ascii", "ignore"))
+    extra = len(text.encode(errors="replace")) - len(text)
+    return ceil(plain * _PER_ASCII + extra * _PER_EXTRA_BYTE)
 
 
 def _named(dialect: str) -> Dialect:
@@ -116,6 +138,21 @@ def _description(tool: Tool, limit: int | None, report: Report) -> str:
     return text
 
 
+def _calls_in_text(reply: object, provider: Dialect, tools: Mapping[str, Tool]) -> list[Call]:
+    from reach_manifest.providers.text_calls import read_calls
+
+    content = [*provider.content(reply)]
+    cut_off = any(is_cut for _, is_cut in content)
+    found = read_calls(text_of([block for block, _ in content]), tools)
+    return [replace(c, id=f"text-{_invent_id(n, c)}", cut_off=cut_off) for n, c in enumerate(found)]
+
+
+def _tagged(result: Result) -> str:
+    """A result between tags that it cannot close, so that it never passes for the user's words."""
+    text = re.sub(r"(?i)</(?=\s*tool_response)", r"<\\/", result.text)
+    return f'<tool_response name="{result.tool}">\n{text}\n</tool_response>'
+
+
 def _refuse_foreign(reply: object, dialect: str) -> None:
     """Finding no calls would look like the model's final answer, and hide the mistake."""
     for name, other in DIALECTS.items():
@@ -126,9 +163,3 @@ def _refuse_foreign(reply: object, dialect: str) -> None:
 def _invent_id(position: int, call: Call | Result) -> str:
     """Nine alphanumerics suit every provider, and reading a reply again gives the same ones."""
     return sha256(ascii((position, call.tool, call.arguments)).encode()).hexdigest()[:9]
-
-
-PROTOCOLS: Mapping[str, Protocol] = {
-    protocol.name: protocol
-    for protocol in (openai.CHAT_PROTOCOL, openai.RESPONSES_PROTOCOL, anthropic.MESSAGES)
-}

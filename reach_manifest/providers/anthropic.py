@@ -8,9 +8,11 @@ from reach_manifest.core.jsondata import dumps
 from reach_manifest.core.result import Call, Result
 from reach_manifest.core.schema import walk
 from reach_manifest.providers.base import (
+    Block,
     Compiled,
     Dialect,
     Json,
+    Message,
     ModelError,
     Protocol,
     Question,
@@ -31,6 +33,10 @@ _MAX_EXAMPLES = 5
 # The stop reasons of a reply that stopped short. None of its calls runs after a broken one.
 _CUT = ("max_tokens", "model_context_window_exceeded")
 _BROKEN = ("schema_enforcement_failed", "refusal")
+_THINKING = ("thinking", "redacted_thinking")
+# The API has no default. Claude's thinking counts against it, and a reply that is not streamed
+# must end in ten minutes. Other makers' models behind this protocol may allow less.
+_CLAUDE_MAX_TOKENS, _OTHER_MAX_TOKENS = 20_000, 8_192
 
 
 def _define(compiled: Compiled, report: Report) -> Json:
@@ -57,14 +63,12 @@ def _examples(compiled: Compiled, report: Report) -> list[Json]:
     return fitting[:_MAX_EXAMPLES]
 
 
+def _content(reply: object) -> Iterator[Block]:
+    return blocks(reply, "content", reason="stop_reason", cut=_CUT, void=_BROKEN)
+
+
 def _calls(reply: object) -> Iterator[Call]:
-    for block, cut_off in blocks(
-        reply,
-        "content",
-        reason="stop_reason",
-        cut=_CUT,
-        void=_BROKEN,
-    ):
+    for block, cut_off in _content(reply):
         if get(block, "type") == "tool_use":
             yield call_from(block, "input", call_id=get(block, "id"), cut_off=cut_off)
 
@@ -77,15 +81,18 @@ def _answer(results: Sequence[Result]) -> list[Json]:
     return [{"role": "user", "content": content}]
 
 
-ANTHROPIC = Dialect(define=_define, read=_calls, answer=_answer)
+ANTHROPIC = Dialect(define=_define, read=_calls, answer=_answer, content=_content)
 
 
 def _request(question: Question) -> Json:
     system = [text_of(m["content"]) for m in question.messages if m.get("role") == "system"]
+    usual_limit = _CLAUDE_MAX_TOKENS if "claude" in question.model else _OTHER_MAX_TOKENS
     return {
         "system": "\n\n".join(system) or None,
         "messages": [m for m in question.messages if m.get("role") != "system"],
-        "max_tokens": question.max_tokens,
+        "max_tokens": question.max_tokens or usual_limit,
+        "cache_control": {"type": "ephemeral"},  # each request caches all that it has sent
+        **question.options,
     }
 
 
@@ -95,7 +102,7 @@ def _read(reply: Json) -> Turn:
         raise ModelError(f"The reply ended with {reason!r}.", transient=reason != "refusal")
     # An empty text block, or no block at all, is refused when it is sent back.
     content = [block for block in content if block["type"] != "text" or block["text"]]
-    while content and content[-1]["type"] in ("thinking", "redacted_thinking"):
+    while content and content[-1]["type"] in _THINKING:
         content.pop()  # and so is a turn that ends in thought, as one that is cut off may
     cached = count(usage, "cache_read_input_tokens")
     fresh = count(usage, "input_tokens") + count(usage, "cache_creation_input_tokens")
@@ -108,10 +115,24 @@ def _read(reply: Json) -> Turn:
     )
 
 
-def _slots(reply: Json) -> Iterator[tuple[Slot, Slot]]:
+def _call_slots(reply: Json) -> Iterator[tuple[Slot, Slot]]:
     for block in reply["content"]:
         if block["type"].endswith("tool_use"):  # the server's own tools too
             yield Slot(block, "id"), Slot(block, "input")
+
+
+def _result_slots(message: Message) -> Iterator[Slot]:
+    for block, _ in _content(message):
+        if get(block, "type") == "tool_result":
+            yield Slot(block, "content")
+
+
+def _without_thinking(messages: list[Message]) -> list[Message]:
+    """A thinking block is signed with all that came before it, and is refused after any edit."""
+    for message in messages:
+        if isinstance(content := message.get("content"), list):
+            message["content"] = [block for block in content if block["type"] not in _THINKING]
+    return messages
 
 
 def _text_in(event: Json) -> str:
@@ -120,7 +141,7 @@ def _text_in(event: Json) -> str:
 
 def _assemble(events: list[Json]) -> Json | None:
     message: list[Json] = []
-    blocks: defaultdict[int, list[Json]] = defaultdict(list)
+    pieces: defaultdict[int, list[Json]] = defaultdict(list)
     for event in events:
         match event.get("type"):
             case "message_start":
@@ -128,12 +149,10 @@ def _assemble(events: list[Json]) -> Json | None:
             case "message_delta":
                 message.append(event["delta"] | {"usage": event.get("usage")})
             case "content_block_start":
-                blocks[event["index"]].append(event["content_block"])
+                pieces[event["index"]].append(event["content_block"])
             case "content_block_delta":
-                blocks[event["index"]].append(_fields(event["delta"]))
-    reply = merge_deltas(message) | {
-        "content": [merge_deltas(pieces) for pieces in blocks.values()]
-    }
+                pieces[event["index"]].append(_fields(event["delta"]))
+    reply = merge_deltas(message) | {"content": [*map(merge_deltas, pieces.values())]}
     for block in reply["content"]:
         if arguments := block.pop("partial_json", ""):
             block["input"] = arguments  # as text, so that JSON that stops short is refused
@@ -151,9 +170,11 @@ MESSAGES = Protocol(
     path="/v1/messages",
     request=_request,
     read=_read,
-    slots=_slots,
+    call_slots=_call_slots,
+    result_slots=_result_slots,
     text_in=_text_in,
     assemble=_assemble,
-    max_tokens=8192,  # the API has no default
+    after_edit=_without_thinking,
+    optional=("cache_control",),  # gateways to Bedrock refuse it
     arguments_are_text=False,
 )

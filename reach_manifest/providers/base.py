@@ -1,4 +1,8 @@
-"""What a provider's module fills in, and what it is given to work with."""
+"""What a provider's module fills in, and the helpers that it is given.
+
+A `Dialect` is how a provider spells tools, calls and results, which is all that a program with its
+own client needs. A `Protocol` adds the requests and replies that the agent's client needs.
+"""
 
 import re
 from collections import defaultdict
@@ -11,9 +15,12 @@ from reach_manifest.core.result import Call, Result
 from reach_manifest.core.text import first_few
 from reach_manifest.core.tool import Schema, Tool
 
+Json = dict[str, Any]
+Message = dict[str, Any]
+Block = tuple[Any, bool]  # a part of a reply, and whether it is cut off
 Rule = Literal["constraint-moved", "not-strict", "schema-cut", "description-cut", "example-dropped"]
 
-_MESSAGES: dict[Rule, str] = {
+_WARNINGS: dict[Rule, str] = {
     "constraint-moved": "cannot express `{cause}`, so the description says it; it is still "
     "checked before each call",
     "not-strict": "cannot express {cause}, so the tool is sent non-strict",
@@ -23,9 +30,17 @@ _MESSAGES: dict[Rule, str] = {
     "example-dropped": "takes only examples that fit the schema, so others are left out",
 }
 _PLACES_NAMED = 8
+_ALTERNATIVES = ("choices", "candidates")  # only the first goes into the conversation
+# The fields whose text a stream sends in pieces.
+_IN_PIECES = frozenset(
+    {"content", "text", "refusal", "arguments", "partial_json"}
+    | {"reasoning", "reasoning_content", "thinking", "signature"}
+)
 
 
 class Report:
+    """Collects what a dialect could not express, as one warning for each cause."""
+
     def __init__(self, dialect: str) -> None:
         self._dialect = dialect
         self._places: dict[tuple[Rule, object], dict[str, None]] = {}
@@ -36,7 +51,7 @@ class Report:
     def diagnostics(self) -> list[Diagnostic]:
         found = []
         for (rule, cause), places in self._places.items():
-            what, where = _MESSAGES[rule].format(cause=cause), first_few([*places], _PLACES_NAMED)
+            what, where = _WARNINGS[rule].format(cause=cause), first_few([*places], _PLACES_NAMED)
             found.append(self.warning(rule, f"{what}: {where}."))
         return found
 
@@ -45,13 +60,12 @@ class Report:
         return Diagnostic(rule=rule, severity="warning", message=message)
 
 
-Json = dict[str, Any]
-Message = dict[str, Any]
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Compiled:
-    """A tool as a model should see it. `schema` stands alone; its parts are shared, so copy."""
+    """A tool as a model should see it.
+
+    `schema` refers to nothing outside itself. Other tools share its parts, so never change one.
+    """
 
     tool: Tool
     name: str
@@ -59,13 +73,20 @@ class Compiled:
     schema: Schema
 
 
+def user_message(text: str) -> Message:
+    return {"role": "user", "content": text}
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Dialect:
-    """One provider's wire shapes and quirks."""
+    """How one provider spells a tool's definition, a call and a result."""
 
     define: Callable[[Compiled, Report], Json]
     read: Callable[[object], Iterator[Call]]
     answer: Callable[[Sequence[Result]], list[Json]]
+    # For calls written as text: where a reply has its text, and how their results go back.
+    content: Callable[[object], Iterable[Block]] = lambda reply: ()
+    user_message: Callable[[str], Message] = user_message
     max_tools: int | None = None
     max_description: int | None = None
     needs_ids: bool = True
@@ -73,53 +94,6 @@ class Dialect:
     restates: frozenset[str] = frozenset()
     # Keywords that are said there instead, when the test holds for their value.
     refuses: Mapping[str, Callable[[Any], object]] = field(default_factory=dict)
-
-
-_ALTERNATIVES = ("choices", "candidates")  # only the first goes into the conversation
-
-
-def get(holder: object, name: str) -> Any:
-    """A field by its snake_case name. Some providers' JSON spells it in camelCase."""
-    camel = re.sub(r"_(.)", lambda match: match[1].upper(), name)
-    if isinstance(holder, Mapping):
-        return holder.get(name, holder.get(camel))
-    return getattr(holder, name, None)
-
-
-def blocks(
-    reply: object,
-    *path: str,
-    reason: str = "",
-    cut: Collection[str] = (),
-    void: Collection[str] = (),
-) -> Iterator[tuple[Any, bool]]:
-    """The blocks at the end of `path`, wherever on it `reply` is, and whether each is cut off.
-
-    A `cut` value in the field `reason` spoils the last block, and a `void` one spoils them all.
-    """
-    stop = None
-    for step in path:
-        stop = get(reply, reason) or stop
-        if (inner := get(reply, step)) is not None:
-            reply = next(iter(inner), None) if step in _ALTERNATIVES else inner
-    found = reply if isinstance(reply, Sequence) and not isinstance(reply, str) else [reply]
-    for position, block in enumerate(found, 1):
-        yield block, stop in void or (stop in cut and position == len(found))
-
-
-def call_from(holder: object, arguments: str, *, call_id: object, cut_off: bool) -> Call:
-    return Call(
-        tool=str(get(holder, "name") or ""),
-        arguments=get(holder, arguments),
-        id=None if call_id in (None, "") else str(call_id),
-        cut_off=cut_off,
-    )
-
-
-_IN_PIECES = frozenset(
-    {"content", "text", "refusal", "arguments", "partial_json"}
-    | {"reasoning", "reasoning_content", "thinking", "signature"}
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +109,7 @@ class Usage:
 
 
 class ModelError(Exception):
-    """No usable reply. A `transient` fault is worth another try, after `wait` seconds if given."""
+    """No usable reply came. A `transient` fault is worth another try, after `wait` seconds."""
 
     def __init__(self, message: str, *, transient: bool = False, wait: float | None = None) -> None:
         super().__init__(message)
@@ -143,10 +117,17 @@ class ModelError(Exception):
         self.wait = wait
 
 
+class ContextOverflow(ModelError):
+    """The conversation is longer than the model's context window."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Question:
+    """What a protocol makes the body of a request from."""
+
     model: str
     messages: Sequence[Message]
+    options: Mapping[str, Any]  # the program's own fields, which have the last word
     max_tokens: int | None
     streamed: bool
     on_azure: bool
@@ -161,11 +142,12 @@ class Turn:
     usage: Usage
     cut_off: bool
     goes_on: bool = False  # the server paused the turn, and wants it back
+    unlisted_tokens: int = 0  # output that shows only in the total, and may be outside the limit
     calls: Sequence[Call] = ()
 
 
 class Slot(NamedTuple):
-    """A place in a reply that may have to be mended before it can be sent back."""
+    """A field of a message that may have to be rewritten before the message is sent back."""
 
     holder: Json
     key: str
@@ -173,15 +155,85 @@ class Slot(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Protocol:
+    """How the agent asks one kind of server for a reply, and reads it."""
+
     name: str  # also its dialect's
     path: str
     request: Callable[[Question], Json]
     read: Callable[[Json], Turn]
-    slots: Callable[[Json], Iterator[tuple[Slot, Slot]]]  # each call's id and arguments
+    call_slots: Callable[[Json], Iterator[tuple[Slot, Slot]]]  # a reply's ids and arguments
+    result_slots: Callable[[Message], Iterator[Slot]]  # the texts of a message's results
     text_in: Callable[[Json], str]  # what one event of a stream adds to the answer
     assemble: Callable[[list[Json]], Json | None]  # the reply, unless the stream stopped short
-    max_tokens: int | None = None
+    after_edit: Callable[[list[Message]], list[Message]] = list  # mends an edited history
+    optional: tuple[str, ...] = ()  # fields to leave out for a server that refuses them
     arguments_are_text: bool = True
+
+
+END_OF_STREAM: Json = {"type": "[DONE]"}  # stands for the one event that is not JSON
+
+
+def get(holder: object, name: str) -> Any:
+    """A field of a dict or an SDK's object, by its snake_case name or the same in camelCase."""
+    if isinstance(holder, Mapping):
+        camel = re.sub(r"_(.)", lambda match: match[1].upper(), name)
+        return holder.get(name, holder.get(camel))
+    return getattr(holder, name, None)
+
+
+def blocks(
+    reply: object,
+    *path: str,
+    reason: str = "",
+    cut: Collection[str] = (),
+    void: Collection[str] = (),
+) -> Iterator[Block]:
+    """The blocks at the end of `path`. `reply` may be the whole response, or any step on the way.
+
+    `reason` names the field that says why the reply ended. With a value in `cut` the last block is
+    cut off, and with one in `void` they all are.
+    """
+    stop = None
+    for step in path:
+        stop = get(reply, reason) or stop
+        if (inner := get(reply, step)) is not None:
+            reply = next(iter(inner), None) if step in _ALTERNATIVES else inner
+    found = reply if isinstance(reply, Sequence) and not isinstance(reply, str) else [reply]
+    for position, block in enumerate(found, 1):
+        yield block, stop in void or (stop in cut and position == len(found))
+
+
+def call_from(holder: object, arguments: str, *, call_id: object, cut_off: bool) -> Call:
+    """The call in a block that has a `name`, and its arguments in the field named `arguments`."""
+    return Call(
+        tool=str(get(holder, "name") or ""),
+        arguments=get(holder, arguments),
+        id=None if call_id in (None, "") else str(call_id),
+        cut_off=cut_off,
+    )
+
+
+def text_of(content: object) -> str:
+    """The text of a block or a list of blocks, without the model's reasoning."""
+    if isinstance(content, str):
+        return content
+    if isinstance(content, Sequence):
+        return "".join(map(text_of, content))
+    kind = get(content, "type")
+    if kind == "message":
+        return text_of(get(content, "content"))
+    if kind not in (None, "text", "output_text", "refusal") or get(content, "thought"):
+        return ""
+    text = get(content, "text") or get(content, "refusal")
+    return text if isinstance(text, str) else ""
+
+
+def count(usage: Json | None, *path: str) -> int:
+    """The number at a path in a reply's usage, or 0."""
+    found: Any = usage
+    for key in path:
+        found = (found or {}).get(key)
+    return int(found or 0)
 
 
 def merge_deltas(deltas: Iterable[Json]) -> Json:
@@ -203,18 +255,3 @@ def _joined(key: str, values: list[Any]) -> Any:
     if kinds == {str} and key in _IN_PIECES:
         return "".join(filled)
     return filled[-1] if filled else None
-
-
-def text_of(content: str | list[Json] | None) -> str:
-    """What is meant for the user, and so none of the reasoning."""
-    if not isinstance(content, list):
-        return "".join(content or "")
-    spoken = (part for part in content if part.get("type") in ("text", "output_text", "refusal"))
-    return "".join(part.get("text") or part.get("refusal") or "" for part in spoken)
-
-
-def count(usage: Json | None, *path: str) -> int:
-    found: Any = usage
-    for key in path:
-        found = (found or {}).get(key)
-    return int(found or 0)

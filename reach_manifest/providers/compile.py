@@ -15,12 +15,14 @@ from reach_manifest.schema.prune import Audience, Pruner, untitled
 
 DEFS_PREFIX = "#/$defs/"
 _SMALL_BYTES = 200  # a repeated schema this small is copied, which every server understands
-_CUT_SHARE = 4
+_CUT_SHARE = 4  # a tool that is over its budget shows a quarter of it
 _INLINE_DEPTH = 12  # a longer chain of references goes on in `$defs`
 
 
 @dataclass(frozen=True, slots=True)
 class _Shared:
+    """A shared schema as it is shown, with the references and moved keywords in it."""
+
     schema: Schema
     refs: list[str]
     moved: list[str]
@@ -48,6 +50,7 @@ class Inliner:
         self._labels: set[str] = set()
 
     def schema(self, tool: Tool) -> Schema:
+        """The tool's arguments, with each shared schema written in place or in `$defs`."""
         root = tool.schema
         properties = root["properties"]
         refs: dict[str, list[str]] = {}
@@ -82,7 +85,10 @@ class Inliner:
         return _Plan(shown, self._schemas, Counter(refs))
 
     def _nearest(self, direct: list[str], room: int) -> dict[str, _Shared]:
-        """Breadth first while they fit. What the parameters name may always use the full budget."""
+        """The schemas that fit in `room` bytes, nearest first.
+
+        Those that a parameter names itself may always use the whole budget.
+        """
         shown: dict[str, _Shared] = {}
         queue, used = [*direct], 0
         for position, name in enumerate(queue):  # grows as it goes
@@ -165,6 +171,7 @@ def _flatten(node: Schema) -> Schema:
 
 
 def _outline(schema: Schema) -> Schema:
+    """What stands in for a shared schema that there is no room to show."""
     outline = {"type": schema["type"]} if "type" in schema else {}
     if "array" in types(schema):
         outline["items"] = {}

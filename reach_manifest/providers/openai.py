@@ -4,11 +4,16 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from reach_manifest.core import jsondata
 from reach_manifest.core.result import Call, Result
+from reach_manifest.providers import openai_local, openai_strict
 from reach_manifest.providers.base import (
+    END_OF_STREAM,
+    Block,
     Compiled,
     Dialect,
     Json,
+    Message,
     ModelError,
     Protocol,
     Question,
@@ -23,42 +28,51 @@ from reach_manifest.providers.base import (
     merge_deltas,
     text_of,
 )
-from reach_manifest.providers.openai_strict import NotStrict, StrictTransformer
 
 # The finish reasons of a reply that stopped short. None of its calls runs after a broken one.
 _CUT = ("length", "content_filter", "model_length", "sensitive")  # the last two: Mistral, Zhipu
 # vLLM, OpenRouter, Zhipu and DeepSeek give these with status 200 and whatever had been written.
 _BROKEN = ("abort", "error", "network_error", "insufficient_system_resource")
+# The same two groups among the statuses of a response.
+_STOPPED = ("incomplete",)
+_FAILED = ("in_progress", "queued", "failed", "cancelled")
 
-
-def function(compiled: Compiled) -> Json:
-    return {
-        "name": compiled.name,
-        "description": compiled.description,
-        "parameters": compiled.schema,
-    }
+_TEXT_EVENTS = ("response.output_text.delta", "response.refusal.delta")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
 def _define(compiled: Compiled, report: Report) -> Json:
-    return {"type": "function", "function": function(compiled)}
+    return {"type": "function", "function": _function(compiled, report)}
 
 
 def _define_strict(compiled: Compiled, report: Report) -> Json:
-    tightener = StrictTransformer(compiled.schema)
+    transformer = openai_strict.StrictTransformer(compiled.schema)
     try:
-        mode = {"parameters": tightener.schema(), "strict": True}
-    except NotStrict as cause:
-        mode = {"strict": False}
-        report.add("not-strict", f"{compiled.name}.{tightener.param}".rstrip("."), str(cause))
-    else:
-        for param, keyword in tightener.moved:
-            report.add("constraint-moved", f"{compiled.name}.{param}", keyword)
-    return {"type": "function", "function": function(compiled) | mode}
+        schema = transformer.schema()
+    except openai_strict.NotStrict as cause:
+        report.add("not-strict", f"{compiled.name}.{transformer.param}".rstrip("."), str(cause))
+        return {"type": "function", "function": _function(compiled, report) | {"strict": False}}
+    for param, keyword in transformer.moved:
+        report.add("constraint-moved", f"{compiled.name}.{param}", keyword)
+    function = {"name": compiled.name, "description": compiled.description, "parameters": schema}
+    return {"type": "function", "function": function | {"strict": True}}
+
+
+def _function(compiled: Compiled, report: Report) -> Json:
+    simplifier = openai_local.Simplifier(compiled.schema)
+    schema = simplifier.schema()
+    for keyword in simplifier.moved:
+        report.add("constraint-moved", compiled.name, keyword)
+    return {"name": compiled.name, "description": compiled.description, "parameters": schema}
+
+
+def _in_message(reply: object, field: str) -> Iterator[Block]:
+    path = ("choices", "message", field)
+    return blocks(reply, *path, reason="finish_reason", cut=_CUT, void=_BROKEN)
 
 
 def _chat_calls(reply: object) -> Iterator[Call]:
-    path = ("choices", "message", "tool_calls")
-    for block, cut_off in blocks(reply, *path, reason="finish_reason", cut=_CUT, void=_BROKEN):
+    for block, cut_off in _in_message(reply, "tool_calls"):
         if asked := get(block, "function"):
             yield call_from(asked, "arguments", call_id=get(block, "id"), cut_off=cut_off)
 
@@ -71,29 +85,30 @@ CHAT = Dialect(
     define=_define,
     read=_chat_calls,
     answer=_chat_results,
+    content=lambda reply: _in_message(reply, "content"),
     max_tools=128,
     max_description=1024,  # Azure's
     # Ollama keeps only a property's type, enum and description.
     restates=frozenset(
-        {"format", "default", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
+        {"format", "pattern", "default"}
+        | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
     ),
-    # Unicode classes and named groups are spelled differently by each regex engine.
-    refuses={"pattern": re.compile(r"\\[pP]\{|\(\?<\w").search},
+    refuses=openai_local.REFUSES,
 )
-STRICT = replace(CHAT, define=_define_strict)
-
-
-_STOPPED = ("incomplete",)
-_FAILED = ("in_progress", "queued", "failed", "cancelled")
+STRICT = replace(CHAT, define=_define_strict, refuses=openai_strict.REFUSES)
 
 
 def _define_for_responses(compiled: Compiled, report: Report) -> Json:
     # Without `strict`, the server tries strict mode and makes every optional field required.
-    return {"type": "function", **function(compiled), "strict": False}
+    return {"type": "function", **_function(compiled, report), "strict": False}
+
+
+def _output(reply: object) -> Iterator[Block]:
+    return blocks(reply, "output", reason="status", cut=_STOPPED, void=_FAILED)
 
 
 def _response_calls(reply: object) -> Iterator[Call]:
-    for item, cut_off in blocks(reply, "output", reason="status", cut=_STOPPED, void=_FAILED):
+    for item, cut_off in _output(reply):
         if get(item, "type") == "function_call":
             unfinished = cut_off or get(item, "status") in _STOPPED + _FAILED
             yield call_from(item, "arguments", call_id=get(item, "call_id"), cut_off=unfinished)
@@ -107,6 +122,7 @@ RESPONSES = Dialect(
     define=_define_for_responses,
     read=_response_calls,
     answer=_response_outputs,
+    content=_output,
     max_description=CHAT.max_description,
     restates=CHAT.restates,
     refuses=CHAT.refuses,
@@ -120,6 +136,7 @@ def _chat_request(question: Question) -> Json:
         "messages": question.messages,
         "max_completion_tokens" if is_openai else "max_tokens": question.max_tokens,
         "stream_options": {"include_usage": True} if question.streamed else None,
+        **question.options,
     }
 
 
@@ -132,21 +149,30 @@ def _read_chat(reply: Json) -> Turn:
     is_empty = not text and "tool_calls" not in message
     if reason in _BROKEN or (is_empty and reason not in ("stop", *_CUT)):
         raise ModelError(f"The reply is unfinished, and ended with {reason!r}.", transient=True)
+    read, written = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+    unlisted = max(count(usage, "total_tokens") - read - written, 0)  # Gemini's thinking
+    cached = (
+        count(usage, "prompt_tokens_details", "cached_tokens")
+        or count(usage, "prompt_cache_hit_tokens")  # DeepSeek
+        or count(usage, "cached_tokens")  # Moonshot
+    )
     return Turn(
         messages=[] if is_empty else [{"role": "assistant"} | message],
         text=text,
         cut_off=reason in _CUT,
-        usage=Usage(
-            count(usage, "prompt_tokens"),
-            count(usage, "completion_tokens"),
-            count(usage, "prompt_tokens_details", "cached_tokens"),
-        ),
+        usage=Usage(read, written + unlisted, cached),
+        unlisted_tokens=unlisted,
     )
 
 
-def _chat_slots(reply: Json) -> Iterator[tuple[Slot, Slot]]:
+def _chat_call_slots(reply: Json) -> Iterator[tuple[Slot, Slot]]:
     for call in reply["choices"][0]["message"].get("tool_calls") or ():
         yield Slot(call, "id"), Slot(call["function"], "arguments")
+
+
+def _chat_result_slots(message: Message) -> Iterator[Slot]:
+    if message.get("role") == "tool":
+        yield Slot(message, "content")
 
 
 def _choice(event: Json) -> Json:
@@ -161,34 +187,50 @@ def _chat_delta(event: Json) -> str:
 
 def _assemble_chat(events: list[Json]) -> Json | None:
     choice = merge_deltas(map(_choice, events))
-    if not choice.get("finish_reason"):
+    # Some servers end a whole reply with `[DONE]` alone.
+    if not (reason := choice.get("finish_reason") or (END_OF_STREAM in events and "stop")):
         return None
     message: Json = {"content": None} | (choice.get("delta") or {}) | {"role": "assistant"}
-    message["tool_calls"] = _calls(message.get("tool_calls") or ())
-    return {
-        "choices": [{"message": message, "finish_reason": choice["finish_reason"]}],
-        "usage": merge_deltas(event.get("usage") or {} for event in events),
-    }
+    message["tool_calls"] = _join_fragments(message.get("tool_calls") or ())
+    usage = merge_deltas(each.get("usage") or {} for each in (choice, *events))
+    return {"choices": [{"message": message, "finish_reason": reason}], "usage": usage}
 
 
-def _calls(fragments: Iterable[Json]) -> list[Json]:
+def _join_fragments(fragments: Iterable[Json]) -> list[Json]:
+    """The calls that a stream sent in pieces."""
     calls: list[list[Json]] = []
     at_index: dict[int | None, list[Json]] = {}
     for fragment in fragments:
         index = fragment.pop("index", None)
         call = at_index.get(index)
-        if call is None or _starts_another(fragment, call[0], indexed=index is not None):
+        if call is None or _starts_another(fragment, call, indexed=index is not None):
             calls.append(call := [])
         call.append(fragment)
         at_index[index] = at_index[None] = call
     return [{"type": "function"} | merge_deltas(call) for call in calls]
 
 
-def _starts_another(fragment: Json, first: Json, *, indexed: bool) -> bool:
-    """Gemini leaves `index` out or gives every call the same one, and its ids may be empty."""
-    if not all((each.get("function") or {}).get("name") for each in (fragment, first)):
+def _starts_another(fragment: Json, call: list[Json], *, indexed: bool) -> bool:
+    """Whether a fragment begins a new call, though it has the same index as `call`, or none.
+
+    Some servers give all calls one index and no id. Others repeat the name in every fragment.
+    """
+    new, first = fragment.get("function") or {}, call[0].get("function") or {}
+    if not (new.get("name") and first.get("name")):
         return False
-    return fragment["id"] != first.get("id") if fragment.get("id") else not indexed
+    if fragment.get("id"):
+        return bool(fragment["id"] != call[0].get("id"))
+    if not indexed or new["name"] != first["name"]:
+        return True
+    opens_object = jsondata.as_text(new.get("arguments")).lstrip().startswith("{")
+    return opens_object and _is_whole(merge_deltas(call)["function"].get("arguments"))
+
+
+def _is_whole(arguments: object) -> bool:
+    try:
+        return isinstance(jsondata.loads(jsondata.as_text(arguments)), dict)
+    except jsondata.DecodeError:
+        return False
 
 
 CHAT_PROTOCOL = Protocol(
@@ -196,29 +238,37 @@ CHAT_PROTOCOL = Protocol(
     path="/chat/completions",
     request=_chat_request,
     read=_read_chat,
-    slots=_chat_slots,
+    call_slots=_chat_call_slots,
+    result_slots=_chat_result_slots,
     text_in=_chat_delta,
     assemble=_assemble_chat,
+    optional=("stream_options",),
 )
 
 
-_TEXT_EVENTS = ("response.output_text.delta", "response.refusal.delta")
-_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
-
-
 def _responses_request(question: Question) -> Json:
-    return {"input": question.messages, "max_output_tokens": question.max_tokens, "store": False}
+    options = dict(question.options)
+    effort = options.pop("reasoning_effort", None)  # as Chat Completions spells it
+    return {
+        "input": question.messages,
+        "max_output_tokens": question.max_tokens,
+        "reasoning": effort and {"effort": effort},
+        "store": False,
+        "include": ["reasoning.encrypted_content"],
+        **options,
+    }
 
 
 def _read_response(reply: Json) -> Turn:
-    items, usage = list(reply["output"]), reply.get("usage")
+    usage = reply.get("usage")
+    items = [item for item in reply["output"] if reply.get("store") or not _is_bare_id(item)]
     if (status := reply.get("status") or "completed") not in ("completed", *_STOPPED):
         raise ModelError(f"The reply ended as {status!r}.", transient=True)
     while items and items[-1]["type"] == "reasoning":
         items.pop()  # refused later, without the item that it was leading to
     return Turn(
         messages=items,
-        text="\n".join(text_of(item["content"]) for item in items if item["type"] == "message"),
+        text="\n".join(text_of(item) for item in items if item["type"] == "message"),
         cut_off=status in _STOPPED,
         usage=Usage(
             count(usage, "input_tokens"),
@@ -228,10 +278,21 @@ def _read_response(reply: Json) -> Turn:
     )
 
 
-def _response_slots(reply: Json) -> Iterator[tuple[Slot, Slot]]:
+def _is_bare_id(item: Json) -> bool:
+    """Whether reasoning came as only an id, which a server that stores nothing cannot look up."""
+    is_reasoning = item["type"] == "reasoning"
+    return is_reasoning and not (item.get("encrypted_content") or item.get("content"))
+
+
+def _response_call_slots(reply: Json) -> Iterator[tuple[Slot, Slot]]:
     for item in reply["output"]:
         if item["type"] == "function_call":
             yield Slot(item, "call_id"), Slot(item, "arguments")
+
+
+def _response_result_slots(item: Message) -> Iterator[Slot]:
+    if item.get("type") == "function_call_output":
+        yield Slot(item, "output")
 
 
 def _response_delta(event: Json) -> str:
@@ -240,9 +301,17 @@ def _response_delta(event: Json) -> str:
 
 def _assemble_response(events: list[Json]) -> Json | None:
     reply = next((e["response"] for e in events if e.get("type") in _LAST_EVENTS), None)
-    # An item is whole only in its `done` event. One that was cut off may not have had that.
+    if reply is None:
+        return None
+    # An item is whole in its `done` event, which one that was cut off may not have had.
     done = [e["item"] for e in events if e.get("type") == "response.output_item.done"]
-    return reply and reply | {"output": done + (reply.get("output") or [])[len(done) :]}
+    listed = reply.get("output") or []
+    # Azure may send the encrypted reasoning only at the end.
+    encrypted = {item.get("id"): item.get("encrypted_content") for item in listed}
+    for item in done:
+        if item["type"] == "reasoning" and not item.get("encrypted_content"):
+            item["encrypted_content"] = encrypted.get(item.get("id"))
+    return {**reply, "output": done + listed[len(done) :]}
 
 
 RESPONSES_PROTOCOL = Protocol(
@@ -250,7 +319,9 @@ RESPONSES_PROTOCOL = Protocol(
     path="/responses",
     request=_responses_request,
     read=_read_response,
-    slots=_response_slots,
+    call_slots=_response_call_slots,
+    result_slots=_response_result_slots,
     text_in=_response_delta,
     assemble=_assemble_response,
+    optional=("include",),  # a model that does not reason may refuse it
 )

@@ -16,7 +16,8 @@ _KEYWORDS = frozenset(
     | {"properties", "required", "additionalProperties", "pattern", "format", "multipleOf"}
     | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 )
-_REMARKS = ("description", "default")
+REMARKS = ("description", "default")  # the keywords that constrain nothing
+EXACTLY_ONE = "Must fit exactly one of its forms."  # what `oneOf` says and `anyOf` does not
 _ONLY_FOR = {
     "items": "array",
     "properties": "object",
@@ -31,6 +32,21 @@ _MAX_LEVELS = 10
 _CAPS |= {"merged schemas": 5_000}
 _MAX_HOPS = 10
 _LONG_ENUM, _LONG_ENUM_CHARS = 250, 15_000
+
+
+def _is_foreign(pattern: str) -> bool:
+    """Whether a pattern is one that Python's `re`, with which OpenAI checks it, cannot compile."""
+    # These differ between engines, and `re` warns of a class that looks like a set operation.
+    if re.search(r"\\[pP]\{|\(\?<\w|\[\[|--|&&|~~|\|\|", pattern):
+        return True
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError):
+        return True
+    return False
+
+
+REFUSES = {"pattern": _is_foreign}
 
 
 class NotStrict(Exception):
@@ -79,7 +95,7 @@ class StrictTransformer:
             raise NotStrict("a value of any type")
         node = dict(schema)
         parts = [*node.pop("allOf", ())]
-        if "$ref" in node and (follow or parts or node.keys() - {"$ref", *_REMARKS}):
+        if "$ref" in node and (follow or parts or node.keys() - {"$ref", *REMARKS}):
             parts.append(self._defs[node.pop("$ref").removeprefix(DEFS_PREFIX)])
         for part in parts:
             self._count("merged schemas", [""])
@@ -120,9 +136,9 @@ class StrictTransformer:
             self._move(node, keyword, say_raw(keyword, branches))
             return
         if keyword == "oneOf":
-            self._move(node, keyword, "Must fit exactly one of its forms.")
+            self._move(node, keyword, EXACTLY_ONE)
         # What stands beside the alternatives holds for each of them.
-        common = {key: node.pop(key) for key in [*node] if key not in _REMARKS}
+        common = {key: node.pop(key) for key in [*node] if key not in REMARKS}
         node["anyOf"] = [{**common, "allOf": [b]} if common else b for b in branches]
 
     def _move_keywords(self, node: Schema) -> None:

@@ -19,7 +19,8 @@ TOOLS = {
 @pytest.fixture(autouse=True)
 def no_provider(monkeypatch):
     for name in list(os.environ):
-        if name.endswith(("_API_KEY", "_BASE_URL", "_ENDPOINT")) or name.startswith("REACH_MODEL"):
+        is_ours = name.startswith(("REACH_MODEL", "OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_"))
+        if is_ours or name.endswith(("_API_KEY", "_BASE_URL")):
             monkeypatch.delenv(name)
     monkeypatch.setattr("reach_manifest.agent.client._FIRST_PAUSE", 0.001)
 

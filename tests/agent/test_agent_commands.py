@@ -67,6 +67,23 @@ def test_an_empty_answer_is_said_to_be(cli, source, model, other_api):
     assert "answer is empty" in cli("run", source, "Tea?", *model).stderr
 
 
+def test_a_failed_save_leaves_the_file_as_it_was(
+    cli, source, model, other_api, tmp_path, monkeypatch
+):
+    other_api.answer(says("Hi."))
+    file = tmp_path / "talks" / "talk.json"
+    cli("run", source, "Hello", "--conversation", file, *model)
+    before = file.read_bytes()
+
+    def no_room(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "replace", no_room)
+    done = cli("run", source, "More", "--conversation", file, *model)
+    assert (done.exit_code, "No space left" in done.stderr) == (1, True)
+    assert (list(file.parent.iterdir()), file.read_bytes()) == ([file], before)
+
+
 def test_the_first_format_still_opens(cli, source, model, api, other_api, tmp_path):
     file = shutil.copy(Path(__file__).parent / "conversation-v1.json", tmp_path)
     other_api.answer(says("Booked."))
@@ -86,6 +103,7 @@ RIGHT = Call(tool="get_stock", arguments={"item": "tea", "count": 2})
         ([RIGHT, Call(tool="book", arguments={"day": "today"})], "wrong"),
         (Call(tool="get_stock"), "refused"),
         ("Which tea?", "no_call"),
+        ('get_stock(item="tea", count=2)', "repaired"),
     ],
 )
 def test_eval_judges_and_runs_nothing(box, api, reply, verdict):

@@ -76,6 +76,56 @@ def test_polling_with_new_results_is_no_loop(box, api):
     assert scripted(box, *[stock()] * 5, "Done.").run("Go").stop == "answered"
 
 
+TAGGED = '<tool_call>{"name": "get_stock", "arguments": {"item": "tea"}}</tool_call>'
+
+
+def test_a_call_written_as_text_runs_and_is_answered_as_the_user(box, api):
+    run = scripted(box, f"<think>Hm.</think>{TAGGED}", "<think>So.</think> Plenty.").run("Go")
+    assert (run.answer, len(api.seen)) == ("Plenty.", 1)
+    assert [str(repair) for repair in run.results[0].repairs] == ["read a call written as text"]
+    assert [message["role"] for message in run.messages[2:]] == ["assistant", "user", "assistant"]
+    assert run.results[0].text in run.messages[3]["content"]
+
+
+def test_a_change_written_as_text_waits_for_approval(box, api):
+    agent = scripted(box, 'book(day="tomorrow")', "Done.")
+    paused = agent.run("Go")
+    assert (paused.stop, paused.answer, api.seen) == ("needs_approval", "", [])
+    run = agent.resume(paused.state, {paused.pending[0].id: True})
+    assert (booked(api), told(run.messages)) == (["2027-01-07"], [])
+
+
+EXAMPLE = 'You could write get_stock(item="tea") to see.'
+
+
+@pytest.mark.parametrize(
+    ("replies", "stop", "calls"),
+    [
+        ([f"Let me see. {TAGGED}", TAGGED, "Plenty."], "answered", 1),
+        ([f"Let me see. {TAGGED}"] * 3, "model_error", 0),
+        (['{"name": "get_stock", "arguments": {"item": }}'] * 3, "model_error", 0),
+        (
+            ["[get_stock(item=1 + 2)]", "[stock_up(item='x')]", "get_stock(item=x)"],
+            "model_error",
+            0,
+        ),
+        ([EXAMPLE] * 2, "answered", 0),
+        ([f"It looks like `{TAGGED}`, see?"] * 2, "answered", 0),
+        (["", " \n", "<think>Hm.</think>"], "model_error", 0),
+        (["", "", stock(), "", "Plenty."], "answered", 1),
+        (['{"name": "get_stock"}'], "answered", 0),
+        (["Try print(end='') in Python."], "answered", 0),
+    ],
+)
+def test_a_reply_that_is_no_answer_is_asked_for_again(box, api, replies, stop, calls):
+    model = ScriptedModel(*replies)
+    run = Agent(box, model).run("Go")
+    assert (run.stop, len(api.seen), len(model.requests)) == (stop, calls, len(replies))
+    assert run.answer == (replies[-1] if stop == "answered" else "")
+    roles = [message["role"] for message in run.messages[1:]]
+    assert set(roles[1::2]) == {"assistant"}
+
+
 def test_an_unknown_tool_is_told_the_nearest(box):
     run = scripted(box, Call(tool="get_stocks"), "Sorry.").run("Go")
     assert "`get_stock`" in told(run.messages)[0]

@@ -80,9 +80,20 @@ def test_a_chat_turn_goes_back_as_it_came(served, other_api):
         [call(index=0), call(id="b", index=0)],
         [call(id=""), call(id="")],
         [call(index=0), call(index=1)],
+        [call(id=None, index=0), call(id=None, index=0)],
+        [call(part, id=None, index=n) for n in (0, 1) for part in ("{", TEA[1:], "")],
         [call({"item": "tea"}, index=0), call("{'item': 'tea'}", id="b", index=1)],
     ],
-    ids=["interleaved", "no index", "one index", "no ids", "one id", "not JSON text"],
+    ids=[
+        "interleaved",
+        "no index",
+        "one index",
+        "no ids",
+        "one id",
+        "whole",
+        "renamed",
+        "not JSON text",
+    ],
 )
 def test_streamed_calls_are_told_apart(served, api, other_api, fragments):
     deltas = [delta(tool_calls=[fragment], reasoning_content="x") for fragment in fragments]
@@ -97,6 +108,105 @@ def test_streamed_calls_are_told_apart(served, api, other_api, fragments):
     assert len(set(filter(None, ids))) == 2
     assert turn["reasoning_content"] == "x" * len(fragments)
     assert done.run.usage.input_tokens == 3
+
+
+def test_a_stream_may_end_with_done_alone(served):
+    reply = sse(delta(content="Done."))
+    reply.body += b"data: [DONE]\n\n"
+    assert [*served("openai", reply).stream("Go")][-1].run.answer == "Done."
+
+
+@pytest.mark.parametrize(
+    ("text", "shown", "calls"),
+    [
+        ('<think>a</think>\n<tool_call>get_stock(item="tea")</tool_call>', "Done.", 1),
+        ('get_stock(item="tea")', "Done.", 1),
+        ("<think>Which tea?</think>\n\nGreen tea.", "Green tea.", 0),
+        ("[1] says so.", "[1] says so.", 0),
+        ("get some", "get some", 0),
+    ],
+)
+def test_a_stream_shows_no_thinking_and_no_markup(served, api, text, shown, calls):
+    first = sse(*(delta(content=letter) for letter in text), delta("stop"))
+    events = list(served("openai", first, OK).stream("Go"))
+    assert ("".join(event.text for event in events), len(api.seen)) == (shown, calls)
+
+
+@pytest.mark.parametrize(
+    ("usage", "expected"),
+    [
+        ({"total_tokens": 915}, Usage(10, 905)),
+        ({"total_tokens": 15, "prompt_cache_hit_tokens": 8}, Usage(10, 5, 8)),
+    ],
+)
+def test_usage_as_each_provider_reports_it(served, usage, expected):
+    run = served("openai", OK | {"usage": OK["usage"] | usage}, max_tokens=50).run("Go")
+    assert (run.stop, run.usage) == ("answered", expected)
+
+
+@pytest.mark.parametrize("encrypted", ["e", None])
+def test_reasoning_goes_back_encrypted_or_not_at_all(served, other_api, encrypted):
+    thought = {"type": "reasoning", "id": "rs", "summary": []}
+    whole = thought | {"encrypted_content": encrypted}
+    first = sse(
+        *({"type": "response.output_item.done", "item": item} for item in (thought, ITEM)),
+        {"type": "response.completed", "response": {"output": [whole, ITEM]}},
+    )
+    served("responses", first, {"output": [SAID]}, options={"reasoning_effort": "low"}).run("Go")
+    sent = other_api.seen[1].json
+    assert sent["input"][2:-1] == ([whole, ITEM] if encrypted else [ITEM])
+    assert (sent["reasoning"], "reasoning_effort" in sent) == ({"effort": "low"}, False)
+
+
+def test_a_gateway_that_refuses_caching_is_asked_without_it(served, other_api):
+    refusal = Reply({"message": "cache_control: Extra inputs are not permitted"}, 400)
+    agent = served("anthropic", refusal, claude("end_turn", {"type": "text", "text": "Done."}))
+    assert agent.run("Go").answer == "Done."
+    assert ["cache_control" in seen.json for seen in other_api.seen] == [True, False]
+
+
+THOUGHT = {"type": "thinking", "thinking": "Hm.", "signature": "sig"}
+
+
+@pytest.mark.parametrize(
+    ("protocol", "asking", "last", "overflow"),
+    [
+        ("openai", chat(tool_calls=[call()]), OK, "exceeds the available context size"),
+        ("openai", chat(content='get_stock(item="tea")'), OK, "Range of input length should be"),
+        ("responses", {"output": [ITEM]}, {"output": [SAID]}, "context_length_exceeded"),
+        (
+            "anthropic",
+            claude("tool_use", THOUGHT, USE),
+            claude("end_turn", {"type": "text", "text": "Done."}),
+            "prompt is too long: 9 tokens > 8 maximum",
+        ),
+    ],
+)
+def test_a_full_context_loses_its_oldest_results(
+    served, api, other_api, protocol, asking, last, overflow
+):
+    api.answer(*({"note": f"note-{n} " + "word " * 200} for n in range(4)))
+
+    def model(seen):
+        if seen.body.count(b"note-") > 3:
+            return Reply({"error": {"message": overflow}}, 400)
+        return asking if len(api.seen) < 4 else last
+
+    *events, done = served(protocol, model).stream("Go")
+    sent = other_api.seen[-1].body
+    assert [n for n in range(4) if b"note-%d" % n in sent] == [2, 3]
+    assert (sent.count(b"was dropped"), b"signature" in sent) == (2, False)
+    assert done.run.answer == "Done."
+    assert done.run.caveats == [event.text for event in events if event.kind == "retry"] != []
+    assert "note-0" in done.run.results[0].text
+
+
+def test_a_context_that_nothing_helps_keeps_its_history(served, api, other_api):
+    api.answer({"note": "word " * 200})
+    full = Reply({"error": {"code": "context_length_exceeded"}}, 400)
+    run = served("openai", chat(tool_calls=[call()]), full).run("Go")
+    assert (run.stop, len(other_api.seen), run.caveats) == ("model_error", 3, [])
+    assert "word word" in run.messages[-1]["content"]
 
 
 def test_responses_items_go_back_whole(served, other_api):
@@ -123,7 +233,7 @@ def test_anthropic_thinking_pauses_and_discarded_replies(served, api, other_api)
     assert (run.answer, len(api.seen), run.usage) == ("Done.", 1, Usage(10, 7, 9))
     assert (sent.path, set(sent.json) - {"model", "tools", "messages"}) == (
         "/v1/messages",
-        {"system", "max_tokens"},
+        {"system", "max_tokens", "cache_control"},
     )
     thinking = {"type": "thinking", "thinking": "Hm.", "signature": "sig"}
     assert sent.json["messages"][1]["content"] == [thinking, USE]
@@ -174,6 +284,11 @@ def test_broken_arguments_are_refused_and_not_replayed(served, api, other_api):
         (Reply(status=429, headers={"retry-after": "999"}), 1, "wait 999 s"),
         (Reply(status=429, headers={"retry-after": "Fri, 01 Jan 2100 00:00:00 GMT"}), 1, "wait"),
         *((Reply(status=429, headers={"retry-after": s}), 3, "429") for s in ("nan", "-1", "soon")),
+        (
+            Reply([{"error": {"message": "Slow", "details": [{"retryDelay": "999s"}]}}], 429),
+            1,
+            "Slow. It asks to wait 999 s",
+        ),
         (Reply(status=500, headers={"x-should-retry": "false"}), 1, "500"),
         (Reply({"error": {"code": "insufficient_quota"}}, 429), 1, "quota"),
         (Reply({"error": {"message": f"Bad key {KEY}"}}, 401), 1, "Bad key ***"),
@@ -213,8 +328,28 @@ CLAUDE = "https://api.anthropic.com"
     ("variables", "options", "start", "key"),
     [
         ({}, {"model": "gpt-5"}, OPENAI, "Bearer OPENAI"),
-        ({}, {"model": "deepseek-chat"}, "https://api.deepseek.com/chat", "Bearer DEEPSEEK"),
+        ({}, {"model": "deepseek-flash"}, "https://api.deepseek.com/chat", "Bearer DEEPSEEK"),
         ({}, {"model": "claude-x"}, "https://api.anthropic.com/v1/messages", "ANTHROPIC"),
+        ({}, {"model": "gpt-5.5"}, f"{OPENAI}/chat", "Bearer OPENAI"),
+        *(
+            ({}, {"model": name}, f"{OPENAI}/responses", "Bearer OPENAI")
+            for name in ("gpt-5.6-sol", "gpt-6.2-astra", "gpt-5.1-codex", "o3-pro")
+        ),
+        ({}, {"model": "gpt-6", "protocol": "openai"}, f"{OPENAI}/chat", "Bearer OPENAI"),
+        ({}, {"base_url": f"{LOCAL}/responses"}, f"{LOCAL}/responses", ""),
+        ({"GOOGLE_API_KEY": "G"}, {"model": "gemini-x"}, "https://generativelanguage", "Bearer G"),
+        (
+            {"GEMINI_API_KEY": "G", "GOOGLE_GEMINI_BASE_URL": LOCAL},
+            {"model": "gemini-x"},
+            f"{LOCAL}/v1beta/openai/chat",
+            "Bearer G",
+        ),
+        (
+            {"ANTHROPIC_API_KEY": "", "ANTHROPIC_AUTH_TOKEN": "T"},
+            {"model": "claude-x"},
+            CLAUDE,
+            "Bearer T",
+        ),
         ({}, {"model": "ft:gpt-5:acme"}, OPENAI, "Bearer OPENAI"),
         ({}, {"base_url": CLAUDE}, f"{CLAUDE}/v1/messages", "ANTHROPIC"),
         ({}, {"model": "claude-x", "protocol": "openai"}, f"{CLAUDE}/v1/chat", "Bearer ANTHROPIC"),
@@ -243,6 +378,45 @@ def test_a_key_goes_only_to_its_provider(box, monkeypatch, variables, options, s
     assert str(seen[0].url).startswith(start)
     sent = (seen[0].headers.get(name, "") for name in ("authorization", "x-api-key", "api-key"))
     assert "".join(sent) == key
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "version", "model", "target"),
+    [
+        ("", "", "m", "/openai/v1/chat/completions"),
+        ("/gateway/", "", "m", "/gateway/openai/v1/chat/completions"),
+        ("", "2025-01-01", "gpt-6-sol", "/openai/v1/responses"),
+        ("", "2025-01-01", "m", "/openai/deployments/m/chat/completions?api-version=2025-01-01"),
+        ("/openai/v1?api-version=1", "2", "m", "/openai/v1/chat/completions"),
+        ("/openai?api-version=1", "", "gpt-6-sol", "/openai/responses?api-version=1"),
+        (
+            "/openai/deployments/d",
+            "2",
+            "gpt-6",
+            "/openai/deployments/d/chat/completions?api-version=2",
+        ),
+    ],
+)
+@pytest.mark.parametrize("variable", ["AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"])
+def test_azures_routes(box, other_api, monkeypatch, variable, endpoint, version, model, target):
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", other_api.url + endpoint)
+    monkeypatch.setenv("OPENAI_API_VERSION", version)
+    monkeypatch.setenv(variable, KEY)
+    Agent(box, model).run("Go")
+    [seen] = other_api.seen
+    assert seen.target == target
+    if "api-version" in target and variable.endswith("KEY"):
+        assert seen.headers["api-key"] == KEY
+    else:
+        assert seen.headers["authorization"] == f"Bearer {KEY}"
+
+
+def test_an_organization_goes_only_with_its_key(box, api, other_api, monkeypatch):
+    for name, value in {"BASE_URL": api.url, "API_KEY": KEY, "ORG_ID": "org-1"}.items():
+        monkeypatch.setenv(f"OPENAI_{name}", value)
+    Agent(box, "m").run("Go")
+    Agent(box, "m", base_url=other_api.url).run("Go")
+    assert [s.seen[0].headers["openai-organization"] for s in (api, other_api)] == ["org-1", None]
 
 
 @pytest.mark.parametrize("key", [KEY, None])
