@@ -23,9 +23,11 @@ defaults:
   content_type: application/json; charset=utf-8
   # 飞书用非零的 code 表示失败，HTTP 状态多为 400，看不出原因。
   fail_when:
-    - {if: "{{ data.code in [99991663, 99991671] }}", kind: auth}  # 令牌失效：重新登录后再发一次
-    - {if: "{{ data.code in [99991400, 230020] }}", kind: rate_limited}
-    - if: "{{ data.code in [99991672, 230006, 230027] }}"
+    # 令牌失效：重新登录后再发一次
+    - {if: "{{ data.code in [99991663, 99991664, 99991665, 99991666, 99991668, 99991671] }}", kind: auth}
+    # 官方 SDK 把 99991400 算作权限错误，但“频控策略”文档写明它是限流。
+    - {if: "{{ data.code in [99991400, 99991402, 230020, 11020, 11021] }}", kind: rate_limited}
+    - if: "{{ data.code in [99991672, 99991679, 230006, 230027] }}"
       kind: denied
       hint: 应用缺少权限或机器人能力。请用户在开发者后台开通，并发布新版本。
     - {if: "{{ data.code == 230002 }}", kind: denied, hint: 机器人不在这个群里。请用户先把它加进群。}

@@ -38,7 +38,14 @@ tools:
         optional: true
         enum: {created: When it was opened, updated: When it last changed, comments: Number of comments, reactions: Number of reactions}
       # Some tokens are refused a search that does not say which of the two it wants.
-      q: {value: "{{ args.query }}{{ ' is:' ~ args.kind if not args.query.split() | select('in', ['is:issue', 'is:pr', 'is:pull-request']) }}"}
+      # Qualifiers that only a pull request can match, such as is:merged, decide that too.
+      q:
+        value: >-
+          {%- set words = args.query.lower().replace("(", " ").replace(")", " ").split() -%}
+          {%- set names_kind = words | select("in", ["is:issue", "type:issue", "is:pr", "type:pr", "is:pull-request"]) -%}
+          {%- set of_pulls = [" is:merged", " is:unmerged", " is:draft", " is:queued", " merged:", " draft:", " head:",
+            " base:", " review:", " reviewed-by:", " review-requested:"] | select("in", " " ~ words | join(" ")) -%}
+          {{- args.query }}{{ " is:" ~ ("pull-request" if of_pulls else args.kind) if not names_kind }}
     paginate: {next: link, items: items, max_pages: 1}
     errors: {422: "Check the qualifiers, and that the repositories and users that they name exist."}
     template: issues.j2
@@ -148,10 +155,10 @@ tools:
       state_reason:
         description: Why it is closed. It counts only when the state changes.
         optional: true
-        enum: {completed: Fixed or done, not_planned: Will not be done}
+        enum: {completed: Fixed or done, not_planned: Will not be done, duplicate: Another issue covers it}
         aliases: {wontfix: not_planned, fixed: completed}
       title: {type: string, minLength: 1, optional: true, description: The new title.}
-      assignees: {$ref: "#/schemas/Logins", optional: true, description: Replaces all who are assigned. An empty list leaves nobody.}
+      assignees: {$ref: "#/schemas/Logins", optional: true, description: "Replaces all who are assigned, given push access. An empty list leaves nobody."}
     template: issue.j2
     examples:
       - ask: Close acme/shop#41, we won't fix it.

@@ -78,6 +78,8 @@ tools:
       channel: {$ref: "#/schemas/Channel"}
       since: {type: string, format: date-time, prefer: past, wire: oldest, wire_format: unix, optional: true, description: Only messages after this.}
       until: {type: string, format: date-time, prefer: past, wire: latest, wire_format: unix, optional: true, description: Only messages before this.}
+      # Given a start and no end, Slack begins with the oldest page.
+      no_end: {value: "{{ 9999999999 if args.since and not args.until }}", wire: latest}
       limit: {value: 50}
     # One page a call, since Slack gives some apps very few of these requests.
     paginate: &messages {items: messages, param: cursor, next: "{{ data.response_metadata.next_cursor }}", max_pages: 1}
@@ -85,7 +87,7 @@ tools:
     examples:
       - ask: What was said in C07SHOP42 since midnight UTC on 6 January 2027?
         args: {channel: C07SHOP42, since: "2027-01-06T00:00:00Z"}
-        request: GET /api/conversations.history?channel=C07SHOP42&oldest=1799193600&limit=50
+        request: GET /api/conversations.history?channel=C07SHOP42&oldest=1799193600&latest=9999999999&limit=50
         response: {ok: true, messages: [{ts: "1799226000.000200", user: U05MEI77, text: Keyboards are back., reply_count: 1}]}
         says: "ts 1799226000.000200 | 2027-01-06 09:00 | U05MEI77 | replies: 1 | Keyboards are back."
       - ask: Catch me up on C09BOARD1.

@@ -21,6 +21,8 @@ defaults:
     400: Read the error's message. Correct the argument that it names, or tell the user.
     402: Stripe could not move the money. Tell the user why, and do not try again.
     404: Check the id. Test keys and live keys see different objects.
+  fail_when:
+    - {if: "{{ data.error.code == 'rate_limit' }}", kind: rate_limited}  # which may come as 400
   template: stripe.j2
 
 tools:
@@ -73,9 +75,13 @@ tools:
           object: list
           has_more: false
           data:
-            - &charge {object: charge, id: ch_Kb77, amount: 8950, currency: usd, status: succeeded, captured: true, created: 1799226000}
-            - {<<: *charge, id: ch_Kb76, amount: 1200, currency: jpy, amount_refunded: 200}
-        says: [ch_Kb77 | 2027-01-06 | 89.50 USD | succeeded, "1,200 JPY | succeeded, 200 JPY refunded"]
+            - &charge {object: charge, id: ch_Kb77, amount: 8950, currency: usd, status: succeeded, captured: true, amount_captured: 8950, created: 1799226000}
+            - {<<: *charge, id: ch_Kb76, amount: 1200, amount_captured: 1200, currency: jpy, amount_refunded: 200}
+            - {<<: *charge, id: ch_Kb75, amount: 50000, amount_captured: 12000, amount_refunded: 38000}
+        says:
+          - ch_Kb77 | 2027-01-06 | 89.50 USD | succeeded
+          - 1,200 JPY | succeeded, 200 JPY refunded
+          - 120.00 USD captured, of 500.00 USD authorized | succeeded
 
   refund_charge:
     description: Give back all or part of a payment in Stripe. This cannot be undone.
@@ -85,7 +91,10 @@ tools:
       currency: {type: string, pattern: "^[A-Za-z]{3}$", description: The ISO code of the amount's currency. It must be the charge's., examples: [USD]}
       reason: &reason
         description: Why the money goes back.
-        enum: {requested_by_customer: The customer asked, duplicate: Charged twice, fraudulent: Not made by the card's owner}
+        enum:
+          requested_by_customer: The customer asked
+          duplicate: Charged twice
+          fraudulent: Not made by the card's owner. This also blocks the card and the email address from paying again
         default: requested_by_customer
     steps:
       charge:
@@ -184,10 +193,12 @@ tools:
         description: Left out, all but the canceled ones.
         optional: true
         enum:
-          active: Paid up
+          active: Running, though its payments may be paused
           trialing: In a trial
           past_due: The latest payment is late
           unpaid: Stripe has stopped trying to collect
+          incomplete: The first payment has not gone through
+          paused: Its trial ended with no way to pay
           canceled: Over
           all: In any state
         aliases: {cancelled: canceled, trial: trialing, overdue: past_due}
@@ -210,8 +221,17 @@ tools:
               items:
                 data:
                   - quantity: 2
-                    price: {nickname: Pro, unit_amount: 1500, currency: usd, recurring: {interval: month, interval_count: 1}}
-        says: sub_Pro5 | cus_Mei42 | active | period runs to 2027-02-06 | 2 x Pro at 15.00 USD every 1 month
+                    price: &price {nickname: Pro, unit_amount: 1500, currency: usd, recurring: {interval: month, interval_count: 1}}
+            - <<: *subscription
+              id: sub_Seats
+              pause_collection: {behavior: void, resumes_at: 1803200400}
+              items:
+                has_more: false
+                data: [{quantity: 100, price: {<<: *price, nickname: Seats, transform_quantity: {divide_by: 25, round: up}}}]
+        says:
+          - sub_Pro5 | cus_Mei42 | active | period runs to 2027-02-06 | 2 x Pro at 15.00 USD each, every 1 month
+          - active, but payments are paused until 2027-02-21
+          - 100 x Seats at 15.00 USD for each 25 units (rounded up)
 
   cancel_subscription:
     description: End a Stripe subscription when its present period is over. Nothing is refunded.

@@ -86,6 +86,10 @@ def test_an_unknown_city_asks_for_no_forecast(shipped, api):
         ({"query": "jam"}, "jam is:issue"),
         ({"query": "jam", "kind": "PR"}, "jam is:pull-request"),
         ({"query": "jam is:pr"}, "jam is:pr"),
+        ({"query": "(Type:PR jam)"}, "(Type:PR jam)"),
+        ({"query": "jam is:merged"}, "jam is:merged is:pull-request"),
+        ({"query": "reviewed-by:mei"}, "reviewed-by:mei is:pull-request"),
+        ({"query": "is:private database: x"}, "is:private database: x is:issue"),
     ],
 )
 def test_a_github_search_names_one_kind(shipped, api, arguments, sent):
@@ -145,10 +149,26 @@ def test_slacks_failures_come_as_200(shipped, api, error, kind, said):
     assert len(api.seen) == 1
 
 
-def test_feishu_logs_in_again_and_keeps_text_whole(shipped, api):
+@pytest.mark.parametrize(
+    ("arguments", "latest"),
+    [
+        ({}, None),
+        ({"since": "2027-01-01T00:00:00Z"}, "9999999999"),
+        ({"since": "2027-01-01T00:00:00Z", "until": "2027-01-02T00:00:00Z"}, "1798848000"),
+    ],
+)
+def test_slacks_history_has_an_end_whenever_it_has_a_start(shipped, api, arguments, latest):
+    api.answer({"ok": True, "messages": []})
+    assert shipped("slack").call("slack_read_channel", {"channel": "C07"} | arguments).ok
+    assert api.seen[0].query.get("latest") == latest
+    assert api.seen[0].target.count("latest=") <= 1
+
+
+@pytest.mark.parametrize("code", [99991663, 99991668])
+def test_feishu_logs_in_again_and_keeps_text_whole(shipped, api, code):
     api.answer(
         {"code": 0, "tenant_access_token": "t-first-token", "expire": 7200},
-        Reply({"code": 99991663}, 400),
+        Reply({"code": code}, 400),
         {"code": 0, "tenant_access_token": "t-second-token", "expire": 7200},
         {"code": 0, "data": {"message_id": "om_1", "chat_id": "oc_1"}},
     )
@@ -162,6 +182,51 @@ def test_feishu_logs_in_again_and_keeps_text_whole(shipped, api):
     assert sent.headers["authorization"] == "Bearer t-second-token"
     assert sent.query == {"receive_id_type": "open_id"}
     assert sent.json["content"] == r'{"text":"说\"好\"\n{{ 1 }}"}'
+
+
+def stripe_row(box, api, tool, row):
+    api.answer({"object": "list", "has_more": False, "data": [row]})
+    return box.call(f"stripe_list_{tool}s", {}).text.strip()
+
+
+@pytest.mark.parametrize(
+    ("captured", "refunded", "ending"),
+    [
+        (500, 0, "| 5.00 USD | succeeded"),
+        (500, 500, "| 5.00 USD | succeeded, 5.00 USD refunded"),
+        (120, 0, "| 1.20 USD captured, of 5.00 USD authorized | succeeded"),
+        (120, 380, "authorized | succeeded"),
+        (120, 400, "authorized | succeeded, 0.20 USD refunded"),
+        (120, 20, "authorized | succeeded, 0.20 USD refunded"),
+        (400, 100, "1.00 USD refunded, which may count the 1.00 USD never captured"),
+        (0, 0, "| 5.00 USD | succeeded, not captured, so nothing is paid yet"),
+        (0, 500, "not captured, so the hold was released"),
+    ],
+)
+def test_a_charge_says_what_was_taken_and_given_back(shipped, api, captured, refunded, ending):
+    row = {"object": "charge", "id": "ch_1", "status": "succeeded", "created": 1799226000}
+    row |= {"currency": "usd", "amount": 500, "captured": bool(captured)}
+    row |= {"amount_captured": captured, "amount_refunded": refunded}
+    assert stripe_row(shipped("stripe"), api, "charge", row).endswith(ending)
+
+
+@pytest.mark.parametrize(
+    ("price", "more", "said"),
+    [
+        ({"unit_amount": 0}, {}, "0 x p at 0.00 USD each, every 3 month"),
+        ({"billing_scheme": "tiered", "unit_amount": None}, {}, "at tiered prices, every"),
+        ({"unit_amount": None, "unit_amount_decimal": "0.15"}, {}, "0.15 minor units"),
+        ({}, {"currency": "eur"}, "at its price in EUR"),
+        ({}, {"discounts": ["di_1"]}, "a discount applies"),
+        ({}, {"pause_collection": {"resumes_at": None}}, "active, but payments are paused |"),
+    ],
+)
+def test_a_subscription_says_what_changes_its_cost(shipped, api, price, more, said):
+    price = {"id": "p", "unit_amount": 900, "currency": "usd"} | price
+    price["recurring"] = {"interval": "month", "interval_count": 3}
+    row = {"object": "subscription", "id": "sub_1", "customer": "cus_1", "status": "active"}
+    row |= {"current_period_end": 1799226000, "items": {"data": [{"quantity": 0, "price": price}]}}
+    assert said in stripe_row(shipped("stripe"), api, "subscription", row | more)
 
 
 def refund(box, api, amount, currency, charged_in):

@@ -1,7 +1,7 @@
-"""Each protocol against a real llama.cpp server. The model is too small to prove anything more."""
+"""Each protocol, and real tools' schemas, on llama.cpp. The model is too small to prove more."""
 
 import asyncio
-import os
+import random
 import subprocess
 import time
 from contextlib import suppress
@@ -10,13 +10,11 @@ from pathlib import Path
 import httpx
 import pytest
 
-from reach_manifest import Agent
+from reach_manifest import Agent, Toolbox
+from reach_manifest.shipped import shipped_folder
 from tests.servers import free_port
 
-pytestmark = [
-    pytest.mark.live,
-    pytest.mark.parametrize("protocol", ["openai", "responses", "anthropic"]),
-]
+pytestmark = pytest.mark.live
 
 ASK = "What is the weather in Paris?"
 WEATHER = {
@@ -28,13 +26,16 @@ WEATHER = {
 
 
 @pytest.fixture(scope="module")
-def llama(tmp_path_factory):
-    model = os.environ.get("REACH_LIVE_MODEL") or pytest.fail("see tests/live/setup.sh")
+def log(tmp_path_factory):
+    return tmp_path_factory.mktemp("llama") / "log"
+
+
+@pytest.fixture(scope="module")
+def llama(model, log):
     port = free_port()
     template, url = Path(__file__).with_name("tools.jinja"), f"http://127.0.0.1:{port}"
     command = ["llama-server", "-m", model, "--chat-template-file", template]
     command += f"--host 127.0.0.1 --port {port} -c 8192 -np 1 -t 1 -n 100 --temp 0".split()
-    log = tmp_path_factory.mktemp("llama") / "log"
     with (
         log.open("wb") as output,
         subprocess.Popen(
@@ -58,8 +59,9 @@ def is_up(url):
     return False
 
 
-@pytest.fixture
-def agent(llama, api, load, protocol):
+@pytest.fixture(params=["openai", "responses", "anthropic"])
+def agent(llama, api, load, request):
+    protocol = request.param
     api.answer({"sky": "sunny"})
 
     def make(tool=None, max_tokens=100):
@@ -100,3 +102,57 @@ def test_a_call_that_runs_into_the_token_limit_is_not_run(agent, api, streamed):
     short = agent(max_tokens=20)
     run = [*short.stream(ASK)][-1].run if streamed else short.run(ASK)
     assert (run.stop, api.seen) == ("cut_off", [])
+
+
+def test_a_full_context_is_recognised(agent, api):
+    first = agent().run(ASK)
+    for message in first.messages:  # its result, wherever the protocol keeps that
+        for part in [message, *(p for p in message.get("content") or () if isinstance(p, dict))]:
+            for key in ("content", "output"):
+                if part.get(key) == "sunny":
+                    part[key] = "sunny, " * 9000
+    run = agent().run(ASK, first.messages)
+    assert (run.stop, len(run.caveats)) == ("answered", 1)
+
+
+def grammar_faults(llama, log, tools):
+    """llama.cpp answers 400 to some schemas. For others it only logs, and drops the grammar."""
+    start = log.stat().st_size
+    body = {"messages": [{"role": "user", "content": ASK}], "tools": tools, "max_tokens": 1}
+    body["chat_template_kwargs"] = {"names_only": True}
+    answer = httpx.post(f"{llama}/chat/completions", json=body, timeout=300, trust_env=False)
+    logged = log.read_bytes()[start:].decode(errors="replace").splitlines()
+    return [line for line in logged if "grammar" in line] if answer.is_success else [answer.text]
+
+
+@pytest.mark.parametrize(
+    "path", sorted(shipped_folder("manifests").glob("*.yaml")), ids=lambda p: p.stem
+)
+def test_each_ready_made_manifest_has_a_grammar(llama, log, path):
+    assert grammar_faults(llama, log, Toolbox.load(path).schemas("openai")) == []
+
+
+def test_githubs_tools_have_a_grammar(llama, log, model):
+    box = Toolbox.load(model.with_name("github.json"), base_url="http://127.0.0.1:9")
+    tools = sorted(box.schemas("openai"), key=lambda tool: len(str(tool)))
+    sample = tools[-40:] + random.Random(0).sample(tools[:-40], 40)
+    assert grammar_faults(llama, log, sample) == []
+
+
+@pytest.mark.parametrize(
+    "param",
+    [
+        {"type": "string", "pattern": "[0-9]+"},
+        {"type": "string", "pattern": r"^\w+$"},
+        {"type": "string", "maxLength": 2000},
+        {"type": "integer", "minimum": -(10**19)},
+        {"type": "array", "items": True},
+        {"type": "object", "properties": {"$ref": {"type": "string"}}},
+        {"type": "object", "properties": {"]": {"type": "string"}}, "additionalProperties": True},
+    ],
+)
+def test_a_schema_that_breaks_the_grammar_is_sent_so_that_it_does_not(llama, log, load, param):
+    [tool] = load({"get_weather": WEATHER | {"params": {"city": param}}}).schemas("openai")
+    assert grammar_faults(llama, log, [tool]) == []
+    tool["function"]["parameters"]["properties"]["city"] = param
+    assert grammar_faults(llama, log, [tool]) != []

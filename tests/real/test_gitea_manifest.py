@@ -8,6 +8,7 @@ import pytest
 
 from reach_manifest import Toolbox
 from reach_manifest.shipped import shipped_folder
+from tests.live import documents
 
 
 @pytest.fixture
@@ -49,6 +50,11 @@ def call(box, repo):
 def numbers(result):
     assert result.ok, result.text
     return [int(number) for number in re.findall(r"^#(\d+) ", result.text, re.MULTILINE)]
+
+
+def test_the_manifest_agrees_with_the_servers_own_document(forge):
+    document = documents.from_swagger(httpx.get(f"{forge[0]}/swagger.v1.json").json())
+    assert list(documents.faults("gitea", document)) == []
 
 
 def test_a_repository_is_found_by_its_description(box, repo):
