@@ -49,6 +49,7 @@ class Agent:
         api_key: str | None = None,
         protocol: str | None = None,
         instructions: str | None = None,
+        code: bool = False,
         max_steps: int = 10,
         max_parallel: int = READS_AT_ONCE,
         max_repeats: int = 3,
@@ -61,6 +62,8 @@ class Agent:
     ) -> None:
         if not isinstance(box, Toolbox | Catalog):
             raise TypeError("An agent needs a toolbox: give it Toolbox.load(source).")
+        if code and isinstance(box, Catalog):
+            raise ValueError("With a catalog, give code=True to the catalog.")
         if min(max_steps, max_parallel, max_repeats - 1) < 1:
             raise ValueError("max_steps and max_parallel start at 1, and max_repeats at 2.")
         if isinstance(model, ScriptedModel):
@@ -68,7 +71,7 @@ class Agent:
             base_url, api_key, protocol = "http://scripted.invalid", "", "openai"
         if not (model := model or os.environ.get("REACH_MODEL")):
             raise ValueError("No model is named. Give one, or set REACH_MODEL.")
-        self.catalog = box if isinstance(box, Catalog) else Catalog(box, search=None)
+        self.catalog = box if isinstance(box, Catalog) else Catalog(box, search=None, code=code)
         self.instructions = instructions or ""
         self.bounds = Bounds(steps=max_steps, parallel=max_parallel, repeats=max_repeats)
         self.model = Model(

@@ -83,7 +83,7 @@ def make_agent(
             fields[name] = jsondata.loads(text)
     try:
         return Agent(box, base_url=model_url, api_key=key, options=fields, **settings)
-    except ValueError as error:
+    except (ValueError, ImportError) as error:
         raise click.UsageError(plain(error)) from None
 
 
@@ -106,6 +106,7 @@ def tokens(usage: "Usage") -> str:
 @click.option("--no-save", is_flag=True, help="Keep no record of the conversation.")
 @click.option("-y", "--yes", is_flag=True, help="Approve every change without being asked.")
 @click.option("--json", "as_json", is_flag=True, help="Print the answer, stop and results as JSON.")
+@click.option("--code", is_flag=True, help="Add run_code, for questions about whole data sets.")
 @click.option("--max-steps", type=click.IntRange(1), default=10, help="Replies for each prompt.")
 @model_options
 @source_options
@@ -118,6 +119,7 @@ def run_command(
     no_save: bool,
     yes: bool,
     as_json: bool,
+    code: bool,
     max_steps: int,
     **options: Any,
 ) -> None:
@@ -136,7 +138,7 @@ def run_command(
     conversation, chosen = _open(file), take_model_options(options)
     chosen |= _as_before(chosen, conversation.model)
     box = load_toolbox(source, approve=yes or None, **options)
-    agent = make_agent(box, max_steps=max_steps, **chosen)
+    agent = make_agent(box, code=code, max_steps=max_steps, **chosen)
     if (spoken := conversation.model.get("protocol")) not in (None, agent.protocol):
         raise click.UsageError(plain(f"This conversation needs --protocol {spoken}."))
     conversation.model = {name: chosen[name] for name in WHERE} | {

@@ -36,6 +36,13 @@ def test_run_shows_calls_and_repairs_and_prints_the_answer(cli, source, model, o
     assert 'get_stock {"item":"tea","count":2}\n  ~ count' in done.stderr
 
 
+def test_with_code_a_model_may_compute_over_results(cli, source, model, api, other_api):
+    api.answer({"left": 21})
+    other_api.answer(calls("run_code", code="call('get_stock', item='a')['left'] * 2"), says("Ok."))
+    assert cli("run", source, "Twice?", "--code", *model).exit_code == 0
+    assert "42" in other_api.seen[1].json["messages"][-1]["content"]
+
+
 def test_a_paused_conversation_is_private_and_goes_on(cli, source, model, api, other_api, tmp_path):
     other_api.answer(calls("book", day="2027-03-01"), says("Booked."), says("March."))
     assert (cli("run", source, "Book it", *model).exit_code, api.seen) == (1, [])
