@@ -1,7 +1,8 @@
 """Every way in which an invalid value could be meant. The schema then decides among them."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
@@ -9,7 +10,7 @@ from urllib.parse import quote
 from reach_manifest.core import jsondata
 from reach_manifest.core.config import Clock, Limits
 from reach_manifest.core.jsondata import DataPath
-from reach_manifest.core.text import fold, narrow
+from reach_manifest.core.text import fold, narrow, squashed
 from reach_manifest.repair.base import Ambiguous, Candidate, Unreadable, as_arguments
 from reach_manifest.repair.loose_json import read_json
 from reach_manifest.schema.formats import in_wire_format, is_in_wire_format, time_format
@@ -17,24 +18,48 @@ from reach_manifest.schema.shape import Shape
 
 _LONGEST_WORD = 500
 _MOST_ITEMS = 1000
-_BARE_NUMBER = re.compile(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?")
 _NULLS = ("null", "None")
 _TRUE = ("true", "yes", "y", "on", "1", "是", "是的", "真")
 _FALSE = ("false", "no", "n", "off", "0", "否", "不是", "假")
 _QUOTED = re.compile(r"""\s*(?:"([^"]+)"|'([^']+)'|“([^“”]+)”)\s*""")
-_LIST_SEPARATOR = re.compile(r"[,;，；、\n]")
+# The part of a name whose case or sign has a meaning: 1M and 1m, MW and mW, MB and Mb, UTC-8.
+_SYMBOL = re.compile(
+    r"(?<=\d)[mM]$|^[mM](?=(?:[WVAJN]h?|Hz|Pa)$)|(?<=[KMGT])[bB](?=$|ps$|/s$)"
+    r"|(?<=(?i:utc|gmt))-?(?=\d)"
+)
+
+_BARE_NUMBER = re.compile(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?")
 _PADDED = re.compile(r"[^\d一-鿿]*[0零〇][\d一-鿿〇]")  # 007, #007 and 零零七
-_GROUPED = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
+_DOT_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+")
 _IDENTIFIER = re.compile(r"(?i:(^|_)(id|code|no|zip|phone|pin)s?$)|[a-z](Id|ID|Code|No)s?$")
+_SERIAL_NUMBER = re.compile(r"(?i:(^|_)(number|num|index|iid)s?$)|[a-z](Number|Num|Index)s?$")
+
+_ANY_SEPARATOR = re.compile(r"[,;，；、\n]")
+_STRONG_SEPARATOR = re.compile(r"[;；、\n]")
+_THOUSANDS_COMMA = re.compile(r"(?<=[0-9]),[0-9]{3}(?![0-9])")
+
+# Other ways to write a value of a standard format, each as a pattern and its replacement.
+_RESPELLINGS: dict[str, tuple[str, str | Callable[[re.Match[str]], str]]] = {
+    "uri": (
+        r"(\w+://[!-.0-~]+/)(\S+)",
+        lambda url: url[1] + re.sub(r"[^!-~]+", lambda wide: quote(wide[0]), url[2]),
+    ),
+    "uuid": (
+        r"(?i)(?:urn:uuid:|\{)?(\w{8})-?(\w{4})-?(\w{4})-?(\w{4})-?(\w{12})\}?",
+        r"\1-\2-\3-\4-\5",
+    ),
+    "email": (r'(?:"[^"@<>\r\n]*" ?|[^"@<>,;:\r\n]*)<([^<>]+)>|mailto:([^?]+)', r"\1\2"),
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RepairContext:
-    """What a reading may depend on, besides the value and its schema."""
+    """What a repair may depend on, besides the value and its schema."""
 
     clock: Clock
     limits: Limits
     date_order: str | None
+    is_read: bool  # the tool changes nothing
     wire_names: Mapping[str, str]  # the API's own name for a parameter, folded, to its name here
 
 
@@ -44,7 +69,7 @@ class Slot:
 
     shape: Shape
     path: DataPath
-    setting: RepairContext
+    context: RepairContext
 
     @property
     def name(self) -> str:
@@ -52,19 +77,22 @@ class Slot:
 
 
 def candidates(value: Any, slot: Slot) -> tuple[list[Candidate], list[str]]:
-    """The readings of a value, and what the readers that found none had to say."""
+    """What an invalid value could mean, and the reasons of the readers that found no meaning."""
     aliases = slot.shape.keywords.get("aliases", {})
     if (text := jsondata.as_text(value)) in aliases:
         return [Candidate(aliases[text], notable=True)], []
     if value is None:
         return [], []
     if isinstance(value, list):
-        lone = len(value) == 1 and value[0] is not None and not isinstance(value[0], list)
-        return [Candidate(value[0])] if lone else [], []
+        is_lone = len(value) == 1 and value[0] is not None and not isinstance(value[0], list)
+        return [Candidate(value[0])] if is_lone else [], []
     if (quoted := _QUOTED.fullmatch(text)) and "array" not in slot.shape.types:
         value = text = "".join(quoted.groups(""))  # encoded once too often
-    found, reasons = list(_named(text, slot.shape)), []
-    for reader in dict.fromkeys(_READERS[name] for name in slot.shape.types if not found):
+    if named := list(_named(text, slot.shape)):
+        return named, []
+    found: list[Candidate] = []
+    reasons = []
+    for reader in dict.fromkeys(_READERS[name] for name in slot.shape.types):
         try:
             found += reader(value, slot)
         except Unreadable as error:
@@ -80,14 +108,47 @@ def hinted(text: str, slot: Slot) -> Candidate | None:
     if _is_api_spelling(text, slot.shape):
         return None
     try:
-        reading = _formatted(text, slot)
+        candidate = _formatted(text, slot)
     except Ambiguous:
+        if re.fullmatch(r"\d{4}(-\d\d)?", text):  # a year or a month in ISO 8601
+            return None
         raise
     except Unreadable:
         return None  # it may be a word of the API's own, such as `latest`
-    if reading and reading.value != text and slot.shape.accepts(reading.value):
-        return reading
+    # The API may well want `us` or `en_US`, where the standard has `US` and `en-US`.
+    if candidate and candidate.notable and candidate.value != text:
+        return candidate if slot.shape.accepts(candidate.value) else None
     return None
+
+
+def match_names(text: str, names: Collection[str]) -> list[str]:
+    """The names that text stands for, by an enum's rules: one is a match, and several are none.
+
+    An exact match wins. Otherwise case and the separators inside a word are ignored, except where
+    they carry meaning: `In Progress` is `in_progress`, but `1M` is not `1m`.
+    """
+    if text in names:
+        return [text]
+    folded, symbol = fold(text), _SYMBOL.search(narrow(text))
+
+    def is_same(name: str) -> bool:
+        own = _SYMBOL.search(name)
+        if symbol and own and symbol[0] != own[0]:
+            return False
+        is_minus = "-" in name and name.replace("-", "+") in names  # T-1, beside T+1
+        return "-" in narrow(text) or not is_minus
+
+    return [name for name in dict.fromkeys(names) if fold(name) == folded and is_same(name)]
+
+
+def are_entangled(items: list[Any], shape: Shape) -> bool:
+    """Whether a list has dates that lean on one another, as "March 3rd" and "4th" do."""
+    texts = [item for item in items if isinstance(item, str)]
+    if len(texts) < 2 or time_format(shape.item(0).keywords) not in ("date", "date-time"):
+        return False
+    from reach_manifest.repair.dates import stand_alone
+
+    return not stand_alone(texts)
 
 
 def _is_api_spelling(text: str, shape: Shape) -> bool:
@@ -98,18 +159,24 @@ def _is_api_spelling(text: str, shape: Shape) -> bool:
         return True
     if "wire_format" in keywords:
         return is_in_wire_format(text, keywords["wire_format"])
-    return shape.hinted_format.accepts(text) and time_format(keywords) is not None
+    if not time_format(keywords):
+        return False
+    is_epoch = is_in_wire_format(text, "unix") and len(text) > len("YYYYMMDD")
+    return is_epoch or shape.hinted_format.accepts(text)
 
 
 def _layout(text: str) -> str:
-    return re.sub("[0-9]", "0", text)
+    """The same for two dates that are written alike, and for `DEU` and `USA`."""
+    return re.sub("[0-9]", "0", re.sub("^[A-Z]{3}$", "AAA", text))
 
 
 def _named(text: str, shape: Shape) -> Iterator[Candidate]:
+    """The enum values whose name, alias or meaning the text is."""
     if shape.spellings and len(text) <= _LONGEST_WORD:
-        folded = fold(text)
-        for option in shape.spellings.get(folded, ()):
-            yield Candidate(option, notable=fold(jsondata.as_text(option)) != folded)
+        alike = shape.spellings.get(squashed(narrow(text)), {})
+        for name in match_names(text, alike):
+            for option in alike[name]:
+                yield Candidate(option, notable=fold(jsondata.as_text(option)) != fold(text))
 
 
 def _null(value: Any, slot: Slot) -> Iterator[Candidate]:
@@ -127,21 +194,31 @@ def _number(value: Any, slot: Slot) -> Iterator[Candidate]:
         return
     from reach_manifest.repair.units import read_count, read_quantity
 
-    text, unit = narrow(value), slot.shape.keywords.get("unit")
-    bare = _BARE_NUMBER.fullmatch(text)
-    if not bare and "wire_format" in slot.shape.keywords and time_format(slot.shape.keywords):
+    text, keywords = narrow(value), slot.shape.keywords
+    is_bare = bool(_BARE_NUMBER.fullmatch(text))
+    if not is_bare and "wire_format" in keywords and time_format(keywords):
         moment = _moment(text, slot)
         if moment.value.lstrip("-").isdigit():
             yield replace(moment, value=int(moment.value))
         return
     if _PADDED.match(text) and _IDENTIFIER.search(slot.name):
         raise Unreadable("As a number it would lose its leading zero.")
-    if _GROUPED.fullmatch(text) and "number" not in slot.shape.types:
-        raise Unreadable("The dot could mark decimals or thousands.")
-    number = read_quantity(text, unit) if unit and not bare else read_count(text)
-    if "number" not in slot.shape.types and number == number.to_integral_value():
-        number = number.to_integral_value()
-    yield Candidate(jsondata.from_decimal(number), "" if bare else unit or "", notable=not bare)
+    is_id = _IDENTIFIER.search(slot.name) or _SERIAL_NUMBER.search(slot.name)
+    if re.search("[0-9]，[0-9]", value) or (is_id and _THOUSANDS_COMMA.search(text)):
+        raise Unreadable("That could be one number or several. Give one, without a comma.")
+    unit, is_grouped = keywords.get("unit", ""), _DOT_GROUPED.fullmatch(text)
+    if unit and (not is_bare or (is_grouped and unit.isupper())):  # in money, 50.000 may be 50,000
+        number = read_quantity(text, unit)
+    else:
+        number = read_count(text)
+    is_as_written = is_bare and text.count(".") < 2 and number == read_count(text)
+    if "number" not in slot.shape.types:
+        if is_grouped and is_as_written:
+            raise Unreadable("The dot could mark decimals or thousands.")
+        if number == number.to_integral_value():
+            number = number.to_integral_value()
+    read = jsondata.from_decimal(number)
+    yield Candidate(read) if is_as_written else Candidate(read, unit, notable=True)
 
 
 def _string(value: Any, slot: Slot) -> Iterator[Candidate]:
@@ -151,12 +228,13 @@ def _string(value: Any, slot: Slot) -> Iterator[Candidate]:
     form = keywords.get("format", "")
     if keywords.get("inferred") and slot.shape.accepts(text):  # a number, given for text
         yield hinted(text, slot) or Candidate(text)
-    elif reading := _formatted(text, slot):
-        yield reading
+    elif candidate := _formatted(text, slot):
+        yield candidate
     elif not isinstance(value, str):
         yield Candidate(text)
-    elif form == "uri" and (url := re.fullmatch(r"(\w+://[!-.0-~]+/)(\S+)", text.strip())):
-        yield Candidate(url[1] + re.sub(r"[^!-~]+", lambda wide: quote(wide[0]), url[2]))
+    elif form in _RESPELLINGS and (match := re.fullmatch(_RESPELLINGS[form][0], text.strip())):
+        spell = _RESPELLINGS[form][1]
+        yield Candidate(match.expand(spell) if isinstance(spell, str) else spell(match))
     elif form != "password" and (form or "pattern" in keywords):
         yield Candidate(text.strip() if slot.shape.accepts(text.strip()) else narrow(text))
 
@@ -182,28 +260,31 @@ def _moment(text: str, slot: Slot) -> Candidate:
     """A date, time or duration as text: in ISO 8601, or in the `wire_format` that is a hint."""
     from reach_manifest.repair.dates import read_moment
 
-    keywords, clock = slot.shape.keywords, slot.setting.clock
-    reading = read_moment(
+    keywords, clock = slot.shape.keywords, slot.context.clock
+    moment = read_moment(
         text,
         format=time_format(keywords) or "",
         name=slot.name,
         now=clock.now(),
         prefer=keywords.get("prefer"),
-        date_order=slot.setting.date_order,
+        date_order=slot.context.date_order,
     )
     if "wire_format" not in keywords or not keywords.get("inferred"):
-        return replace(reading, notable=True)
+        return replace(moment, notable=True)
     try:
-        value = str(in_wire_format(reading.value, keywords["wire_format"], clock))
+        value = str(in_wire_format(moment.value, keywords["wire_format"], clock))
     except (ValueError, OverflowError):
         raise Unreadable from None
     # A model cannot check an epoch by eye, so it is told the date as well.
-    return Candidate(value, ", ".join(filter(None, (reading.value, reading.note))), notable=True)
+    return Candidate(value, ", ".join(filter(None, (moment.value, moment.note))), notable=True)
 
 
 def _object(value: Any, slot: Slot) -> Iterator[Candidate]:
     if _is_json(value):
-        yield Candidate(as_arguments(read_json(value).value, slot.setting.limits, slot.path))
+        inside = read_json(value).value
+        while _is_json(inside):  # each round takes off a layer of quotes
+            inside = read_json(inside).value
+        yield Candidate(as_arguments(inside, slot.context.limits, slot.path))
 
 
 def _array(value: Any, slot: Slot) -> Iterator[Candidate]:
@@ -211,6 +292,12 @@ def _array(value: Any, slot: Slot) -> Iterator[Candidate]:
         (inside,) = _object(value, slot)
         if isinstance(inside.value, list):
             yield inside
+            return
+    if isinstance(value, str) and (
+        tuple_ := re.fullmatch(r"(?s)\s*\((.*,.*)\)\s*", value[:100_000])
+    ):
+        with suppress(Unreadable):
+            yield from _object(f"[{tuple_[1]}]", slot)
             return
     # [1, 2] for a list of lists could be one row or two.
     if (slot.path and isinstance(slot.path[-1], int)) or value in _NULLS:
@@ -227,7 +314,7 @@ def _array(value: Any, slot: Slot) -> Iterator[Candidate]:
 
 
 def _one_or_several(text: str, item: Shape) -> Iterator[Candidate]:
-    pieces = [piece.strip() for piece in _LIST_SEPARATOR.split(text.strip(), _MOST_ITEMS)]
+    pieces = _split(text.strip(), item)
     if len(pieces) > 1:
         # Settled here, so that `maxItems` cannot make "a,b,c" a single item.
         if len(pieces) > _MOST_ITEMS or (item.accepts(text) and any(map(item.accepts, pieces))):
@@ -236,8 +323,23 @@ def _one_or_several(text: str, item: Shape) -> Iterator[Candidate]:
     yield Candidate([text])
 
 
+def _split(text: str, item: Shape) -> list[str]:
+    """Split a list that was written as text, but never inside a number or a date."""
+    separator = _ANY_SEPARATOR
+    has_inner_commas = time_format(item.keywords) or {"integer", "number"} & {*item.types}
+    if has_inner_commas and _STRONG_SEPARATOR.search(text):
+        separator = _STRONG_SEPARATOR
+    elif has_inner_commas and _THOUSANDS_COMMA.search(text):
+        if re.search(",0[0-9][0-9]", text):  # no item starts so: these commas mark thousands
+            separator = re.compile(r", |，")
+        elif re.search(r", |，|[$€£¥]", text):
+            raise Unreadable("Its commas could separate items or thousands.")
+    return [piece.strip() for piece in separator.split(text, _MOST_ITEMS)]
+
+
 def _is_json(value: object) -> bool:
-    return isinstance(value, str) and value.lstrip().startswith(("{", "[", "｛", "［", "```"))
+    """Whether a value is text that starts as a list or an object does, perhaps inside quotes."""
+    return isinstance(value, str) and bool(re.match(r"""\s*(?:["'\\]*[{[]|[｛［]|```)""", value))
 
 
 _READERS: dict[str, Callable[[Any, Slot], Iterator[Candidate]]] = {

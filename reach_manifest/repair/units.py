@@ -6,9 +6,16 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cache, lru_cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 from reach_manifest.repair.base import Unreadable
+from reach_manifest.repair.codes import (
+    CURRENCY_NAMES,
+    DOLLARS,
+    has_cents,
+    has_decimal_point,
+    is_currency,
+)
 from reach_manifest.repair.numbers import (
     as_decimal,
     read_magnitude,
@@ -17,65 +24,16 @@ from reach_manifest.repair.numbers import (
     wording,
 )
 
-# ISO 4217.
-_CODES = """
-AED AFN ALL AMD ANG AOA ARS AUD AWG AZN BAM BBD BDT BGN BHD BIF BMD BND BOB BRL BSD BTN BWP BYN BZD
-CAD CDF CHF CLP CNY COP CRC CUP CVE CZK DJF DKK DOP DZD EGP ERN ETB EUR FJD FKP GBP GEL GHS GIP GMD
-GNF GTQ GYD HKD HNL HTG HUF IDR ILS INR IQD IRR ISK JMD JOD JPY KES KGS KHR KMF KPW KRW KWD KYD KZT
-LAK LBP LKR LRD LSL LYD MAD MDL MGA MKD MMK MNT MOP MRU MUR MVR MWK MXN MYR MZN NAD NGN NIO NOK NPR
-NZD OMR PAB PEN PGK PHP PKR PLN PYG QAR RON RSD RUB RWF SAR SBD SCR SDG SEK SGD SHP SLE SOS SRD SSP
-STN SVC SYP SZL THB TJS TMT TND TOP TRY TTD TWD TZS UAH UGX USD UYU UZS VES VND VUV WST XAF XCD XCG
-XOF XPF YER ZAR ZMW ZWG
-"""
-CODES = frozenset(_CODES.split())
-
-_DOLLARS = "USD CAD AUD NZD HKD SGD TWD"
-# In lower case, without spaces, dots or a plural s. A name may serve several currencies.
-_CURRENCY_NAMES = {
-    _DOLLARS: "$ dollar buck",
-    "USD": "us$ usdollar americandollar unitedstatesdollar 美元 美圆 美金 美刀",
-    "CAD": "c$ ca$ can$ canadiandollar 加元 加币 加拿大元",
-    "AUD": "a$ au$ australiandollar 澳元 澳币 澳大利亚元",
-    "NZD": "nz$ newzealanddollar 新西兰元",
-    "HKD": "hk$ hkdollar hongkongdollar 港元 港币 港幣 港圆",
-    "SGD": "s$ singaporedollar 新加坡元",
-    "TWD": "nt$ taiwandollar newtaiwandollar 台币 新台币 台幣 新台幣",
-    "CNY HKD TWD": "元 圆 圓 块 塊 块钱",
-    "CNY JPY": "¥",
-    "CNY": "rmb rmb¥ cn¥ yuan kuai renminbi chineseyuan 人民币 人民幣 元人民币 块人民币",
-    "JPY": "jp¥ yen japaneseyen 円 日元 日圆 日币",
-    "EUR": "€ euro 欧 欧元 歐元",
-    "GBP": "£ pound britishpound poundsterling poundssterling sterling quid 英镑 英鎊",
-    "CHF": "franc swissfranc 瑞士法郎 瑞郎",
-    "KRW": "₩ won koreanwon 韩元 韩币",
-    "INR": "₹ rupee indianrupee 卢比 印度卢比",
-    "RUB": "₽ ruble rouble 卢布",
-    "THB": "฿ baht 泰铢",
-}
+# The currencies that have each coin, and how many of it make one.
 _COINS = {
-    (f"{_DOLLARS} EUR", 100): "¢ cent",
+    (f"{DOLLARS} EUR", 100): "¢ cent",
     ("USD", 100): "美分",
     ("GBP", 100): "p penny pence 便士",
     ("CNY", 10): "角 毛 毛钱 jiao",
     ("CNY", 100): "分 分钱 fen",
 }
-
-
-def worth(word: str, code: str) -> Fraction:
-    """How much of the currency one `word` is."""
-    name = re.sub(r"[ .]", "", word.lower())
-    spellings = {name, name.removesuffix("s")}
-    if name.strip("$¥€£") == code.lower():
-        return Fraction(1)
-    known = {(codes, 1): names for codes, names in _CURRENCY_NAMES.items()} | _COINS
-    meant = [key for key, names in known.items() if not spellings.isdisjoint(names.split())]
-    for codes, parts in meant:
-        if code in codes.split():
-            return Fraction(1, parts)
-    if meant or name.upper() in CODES:
-        raise Unreadable(f"That is not {code}, and currencies are not converted.")
-    raise Unreadable
-
+# A `unit` that is a hundredth of a currency: `cent`, `fen`, `penny`, or with a code, `USD cent`.
+_MINOR_UNIT = re.compile(r"(?:([A-Z]{3}) )?(?:(cent)s?|(fen|penny|pence))")
 
 # Names that Pint lacks or takes for something else: to it, `ML` is a million litres and `mb` an
 # area. They match in any case. Of a name's several units, the one of the right kind is meant.
@@ -84,6 +42,10 @@ _NAMES = {
     "fahrenheit": "f °f ℉ ºf 华氏度 華氏度",
     "degree": "° º deg degree degrees 度",
     "percent": "% pct",
+    "permille": "‰",
+    "basis_point": "‱ bp bps 基点",
+    "bit/second": "bps",
+    "pixel": "px 像素",
     "millimeter": "mm ㎜ 毫米",
     "centimeter": "cm ㎝ 厘米 釐米 公分",
     "decimeter": "分米",
@@ -117,6 +79,7 @@ _NAMES = {
     "day": "天 日",
     "week": "w wk wks 周 週 星期 礼拜",
     "month": "mo 月",
+    "quarter_year": "季度",
     "year": "y yr yrs 年 岁 周岁",
     "kilometer/hour": "kph kmh kmph",
     "byte": "字节",
@@ -124,6 +87,10 @@ _NAMES = {
     "megabyte": "mb 兆 兆字节",
     "gigabyte": "gb gig gigs 吉字节",
     "terabyte": "tb",
+    "kibibyte": "ki kib",
+    "mebibyte": "mib",
+    "gibibyte": "gi gib",
+    "tebibyte": "ti tib",
     "kilobit/second": "kbps",
     "megabit/second": "mbps",
     "gigabit/second": "gbps",
@@ -140,17 +107,208 @@ _SHORT = (
     "ug µg μg mcg s sec ms us µs μs ns min hr hrs d day mph kn rad rpm bar psi atm cal bit bps amp"
 )
 _LONGEST = 40
+_BYTES = "byte kilobyte megabyte gigabyte mebibyte gibibyte"
 _DEGREES = re.compile(r"(?i)(?:deg(?:ree)?s?\.?|°) ?(?=[cf]$|cel|cent|fahr|kelvin)")
 # Each has several sizes in everyday use, so it is read only for a parameter that counts in it.
 _UNSETTLED = "ton gallon quart pint cup tablespoon teaspoon fluid_ounce calorie"
 
+_NUMBER = re.compile(f"({wording()})", re.IGNORECASE)
+# Idioms, each as the plain "number, unit" that it means.
+_REWORDINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
+    (r"(?i)(?<=[a-z])(?<!half)(?<! of) (?:an?|per) (?=(?:hour|minute|second|day)$)", "/"),
+    (r"^时速(.+)$", r"\1/小时"),
+    (r"^每(小时|分钟|秒)(.+)$", r"\2/\1"),
+    (r"^(摄氏|华氏|攝氏|華氏)(?:温度)? ?(.+?)[度°]?$", r"\2\1度"),
+    (r"(?i)^(.+) below zero$", r"-\1"),
+    (r"^百分之?百$", "100%"),
+    (r"^百分之(.+)$", r"\1%"),
+    (r"^千分之(.+)$", r"\1‰"),
+    (r"^万分之(.+)$", r"\1‱"),
+    (r"(?i)per cent$", "%"),
+    (r"^([$€£¥]) ?-", r"-\1"),
+    (r"(?<=[元圆块角])整$", ""),
+    (r"(?<=m)\^?2$", "²"),
+    (r"(?<=m)\^?3$", "³"),
+    (r"(?i)^quarter of", "a quarter of"),
+    (r"(?i)(?<=year)(s?) old$", r"\1"),
+    (r"分半钟$", "分钟半"),
+    (
+        r"^P(?=.)((?:[0-9.]+[YMWD])*)(?:T((?:[0-9.]+[HMS])+))?$",
+        lambda iso: iso[1].lower().replace("m", "mo") + (iso[2] or "").lower().replace("m", "min"),
+    ),
+    (r"^([0-9]+):([0-5][0-9]):([0-5][0-9])$", r"\1h \2min \3s"),
+    # The smaller unit goes without saying: 5'11 and 1h30.
+    (r"(?i)^(.+(?:'|ft|foot|feet) ?[0-9]{1,2})$", r"\1 in"),
+    (r"^(.+(?:h|小时)[0-9]{2})$", r"\1 min"),
+]
+# An amount in which dots may mark thousands, and a comma decimals: 50.000, 1.200,50 and 12,50.
+_CONTINENTAL = re.compile(
+    r"(\D*?)(?<![.,])([1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]{2})?|[0-9]+,[0-9]{2})(\D*)"
+)
+_BEFORE_CENTS = re.compile(r"(?i)(?:dollar|buck|pound|quid|euro)s?")
+_MONEY_SCALES = {"k": " thousand", "w": "万", "m": " million", "b": " billion"}
+# A label or a counting word, which says nothing of the size: "#12", "No. 5", 两位.
+_COUNTED = re.compile(r"(?i)^(?:#|no\.) ?(?=[0-9]+$)|(?<=.)[位名人次件张份台本条只]$")
+_MEASURED = re.compile(r"[$€£¥] ?[0-9.,]+|[0-9.,]+ ?(?:[$€£%°℃]|[^\W\d])+")
+# After these units, bare digits are decimals: 三块五, 1米75, 三十七度五.
+_DECIMALS = re.compile(
+    r"[元块塊米][0-9零一二三四五六七八九]{1,2}|[毛角斤度][1-9一二三四五六七八九]"
+)
+
+
+class _Money(NamedTuple):
+    """A unit of money: the currencies that it may be in, and how many of it make one of them."""
+
+    codes: tuple[str, ...]
+    parts: int = 1
+
 
 def is_unit(name: str) -> bool:
     """Whether a parameter may declare this `unit`."""
-    return name in CODES or _unit(name) is not None
+    return _money(name) is not None or _unit(name) is not None
 
 
-def convert(number: Fraction, word: str, unit: str) -> Fraction:
+def read_count(text: str) -> Decimal:
+    """A number for a parameter with no unit. "$19.99" is refused: the API may count in cents."""
+    try:
+        return read_number(_COUNTED.sub("", text))
+    except Unreadable:
+        if _MEASURED.fullmatch(text):
+            raise Unreadable("Give the number alone, in the unit that the tool expects.") from None
+        raise
+
+
+def read_quantity(text: str, unit: str) -> Decimal:
+    """The one amount that the text spells, converted to `unit`.
+
+    Raises `Unreadable` for another dimension or currency, and for anything but one amount.
+    """
+    sign, text = split_sign(text)
+    for pattern, plain in _REWORDINGS:
+        text = re.sub(pattern, plain, text)
+    if money := _money(unit):
+        text = _respell_money(text, money)
+    elif unit.removesuffix("s") in ("day", "week", "month", "year"):
+        text = re.sub(r"(?i)(?<=\w) quarters?$", " 季度", text)  # of a year, and not of the unit
+    if sign > 0:
+        sign, text = split_sign(text)
+    prefix, *rest = (piece.strip() for piece in _NUMBER.split(text))
+    terms = _terms(
+        rest[::2], [re.sub("^-(?=.)", "", word) for word in rest[1::2]], is_money=bool(money)
+    )
+    if prefix:
+        if not money or _worth(prefix, money) != 1:
+            raise Unreadable
+        terms[0] = (terms[0][0], terms[0][1] or prefix)
+        if _worth(terms[0][1], money) != 1:
+            raise Unreadable  # "$5 cents"
+    if len(terms) > 1:
+        return as_decimal(sign * _sum(terms, unit))
+    number, word = terms[0]
+    if word:
+        return as_decimal(_in_unit(sign * number, word, unit))
+    if text.endswith("个") or (unit in ("percent", "%") and number.denominator > 1):
+        raise Unreadable  # 5个 are pieces, and "half" is not half a percent
+    return as_decimal(sign * number)
+
+
+@lru_cache(maxsize=256)
+def _money(unit: str) -> _Money | None:
+    if is_currency(unit):
+        return _Money((unit,))
+    if not (minor := _MINOR_UNIT.fullmatch(unit)):
+        return None
+    if minor[1]:
+        return _Money((minor[1],), 100) if is_currency(minor[1]) else None
+    coin = minor[2] or minor[3]
+    codes = next(codes for (codes, _), names in _COINS.items() if coin in names.split())
+    return _Money(tuple(codes.split()), 100)
+
+
+def _respell_money(text: str, money: _Money) -> str:
+    """An amount with a decimal point, and with a word in place of a letter such as the k of $5k."""
+    if re.fullmatch(r"[0-9.]+[mb]", text):
+        raise Unreadable  # with no sign of money, 5m may be metres or minutes
+    if match := _CONTINENTAL.fullmatch(text):
+        before, number, after = match.groups()
+        code = "EUR" if "EUR" in money.codes and re.search("(?i)€|eur", text) else money.codes[0]
+        has_scale = re.match(r"(?i) ?(?:[kmbw]\b|bn\b|\w+illion|thousand|[千万亿])", after)
+        if not has_scale and not has_decimal_point(code):
+            if re.fullmatch(r"[0-9]+\.[0-9]{3}", number) and has_cents(code):
+                raise Unreadable("The dot could mark decimals or thousands.")
+            text = before + number.replace(".", "").replace(",", ".") + after
+    scale = rf"(?i)(?<=[0-9])[kmb{'w' * ('CNY' in money.codes)}](?![a-z0-9])"
+    return re.sub(scale, lambda letter: _MONEY_SCALES[letter[0].lower()], text)
+
+
+def _worth(word: str, money: _Money) -> Fraction:
+    """How much of the currency one `word` is: 1 for a dollar, and a hundredth for a cent."""
+    name = re.sub(r"[ .]", "", word.lower())
+    spellings = {name, name.removesuffix("s")}
+    if name.strip("$¥€£").upper() in money.codes:
+        return Fraction(1)
+    known = {(codes, 1): names for codes, names in CURRENCY_NAMES.items()} | _COINS
+    meant = [key for key, names in known.items() if not spellings.isdisjoint(names.split())]
+    for codes, parts in meant:
+        if any(code in codes for code in money.codes):
+            return Fraction(1, parts)
+    if meant or is_currency(name.upper()):
+        raise Unreadable("That is another currency, and currencies are not converted.")
+    raise Unreadable
+
+
+def _terms(numbers: list[str], words: list[str], *, is_money: bool) -> list[tuple[Fraction, str]]:
+    """Each number with its unit. A last number that has none may be part of the one before."""
+    if not numbers or not all(words[:-1]):
+        raise Unreadable
+    texts = [numbers[0].lower(), *(text.lower().removeprefix("and ") for text in numbers[1:])]
+    tail = texts.pop() if len(texts) > 1 and not words[-1] else ""
+    terms = [
+        (Fraction(1) if text in ("a", "an") and word else read_magnitude(text), word.rstrip(","))
+        for text, word in zip(texts, words, strict=False)
+    ]
+    whole, word = terms[-1]
+    if tail in ("半", "a half"):
+        terms[-1] = whole + Fraction(1, 2), word
+    elif _DECIMALS.fullmatch(word + tail) and whole % 1000 and whole.denominator == 1:
+        terms[-1] = whole + read_magnitude(("." if tail.isascii() else "点") + tail), word
+    elif (
+        tail
+        and is_money
+        and _BEFORE_CENTS.fullmatch(word)
+        and _are_cents(read_magnitude(tail), whole)
+    ):
+        terms[-1] = whole + read_magnitude(tail) / 100, word
+    elif tail:
+        raise Unreadable
+    return terms
+
+
+def _are_cents(tail: Fraction, whole: Fraction) -> bool:
+    """Whether the 50 of "5 pounds 50" is hundredths. One digit could also be tenths."""
+    return whole.denominator == tail.denominator == 1 and 10 <= tail < 100
+
+
+def _sum(terms: list[tuple[Fraction, str]], unit: str) -> Fraction:
+    """As in 5 ft 2 in: each term is less than one of the unit before, or it is a second amount."""
+    total, room = Fraction(0), None
+    for number, word in terms:
+        size = _in_unit(Fraction(1), word, unit)
+        if _in_unit(Fraction(0), word, unit) or (room and max(size, number * size) >= room):
+            raise Unreadable
+        if word != terms[-1][1] and number.denominator > 1:
+            raise Unreadable
+        total, room = total + number * size, size
+    return total
+
+
+def _in_unit(number: Fraction, word: str, unit: str) -> Fraction:
+    if money := _money(unit):
+        return number * _worth(word, money) * money.parts
+    return _convert(number, word, unit)
+
+
+def _convert(number: Fraction, word: str, unit: str) -> Fraction:
     """So many `word`, in the declared unit."""
     if word == unit or unit in _known(word):
         return number  # without the half second that Pint takes to start
@@ -161,7 +319,7 @@ def convert(number: Fraction, word: str, unit: str) -> Fraction:
         return number
     if word == "m" and target in _units("millisecond second minute hour"):
         word = "minute"  # beside days or more it could be a month
-    if word in ("K", "M", "G", "T") and target in _units("byte kilobyte megabyte gigabyte"):
+    if word in ("K", "M", "G", "T", "Mi") and target in _units(_BYTES):
         word += "B"
     sources = [found for name in _spellings(word) if (found := _unit(name)) is not None]
     if target is None or not sources:
@@ -171,7 +329,7 @@ def convert(number: Fraction, word: str, unit: str) -> Fraction:
         raise Unreadable(f"That unit cannot be converted to {unit}.")
     if source == target:
         return number
-    calendar = _units("month year")
+    calendar = _units("month quarter_year year")
     if source in _units(_UNSETTLED) or (source in calendar) != (target in calendar):
         raise Unreadable("That unit has no single size.")
     try:
@@ -235,121 +393,7 @@ def _registry() -> Any:
     registry.load_definitions(files("pint") / "default_en.txt")
     registry.define("jin = 500 * gram")
     registry.define("liang = 50 * gram")
+    registry.define("basis_point = 0.01 * percent")
+    registry.define("quarter_year = 3 * month")
     registry.define("quarter_hour = 15 * minute")
     return registry
-
-
-_NUMBER = re.compile(f"({wording()})", re.IGNORECASE)
-# Idioms, each as the plain "number, unit" that it means.
-_REWORDINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
-    (r"(?i)(?<=[a-z])(?<!half)(?<! of) (?:an?|per) (?=(?:hour|minute|second|day)$)", "/"),
-    (r"^时速(.+)$", r"\1/小时"),
-    (r"^每(小时|分钟|秒)(.+)$", r"\2/\1"),
-    (r"^(摄氏|华氏|攝氏|華氏)(?:温度)? ?(.+?)度?$", r"\2\1度"),
-    (r"(?i)^(.+) below zero$", r"-\1"),
-    (r"^百分之(.+)$", r"\1%"),
-    (r"(?i)per cent$", "%"),
-    (r"^([$€£¥]) ?-", r"-\1"),
-    (r"(?<=[元圆块角])整$", ""),
-    (r"(?<=m)\^?2$", "²"),
-    (r"(?<=m)\^?3$", "³"),
-    (r"(?i)^quarter of", "a quarter of"),
-    (r"(?i)(?<=year)(s?) old$", r"\1"),
-    (r"分半钟$", "分钟半"),
-    (r"^PT([0-9.HMS]+)$", lambda iso: iso[1].lower().replace("m", "min")),
-    (r"^([0-9]+):([0-5][0-9]):([0-5][0-9])$", r"\1h \2min \3s"),
-    # The smaller unit goes without saying: 5'11 and 1h30.
-    (r"(?i)^(.+(?:'|ft|foot|feet) ?[0-9]{1,2})$", r"\1 in"),
-    (r"^(.+(?:h|小时)[0-9]{2})$", r"\1 min"),
-]
-_MONEY_SCALES = {"k": " thousand", "w": "万", "m": " million", "b": " billion"}
-# A label or a counting word, which says nothing of the size: "#12", "No. 5", 两位.
-_COUNTED = re.compile(r"(?i)^(?:#|no\.) ?(?=[0-9]+$)|(?<=.)[位名人次件张份台本条只]$")
-_MEASURED = re.compile(r"[$€£¥] ?[0-9.,]+|[0-9.,]+ ?(?:[$€£%°℃]|[^\W\d])+")
-# After these units, bare digits are decimals: 三块五, 1米75, 三十七度五.
-_DECIMALS = re.compile(
-    r"[元块塊米][0-9零一二三四五六七八九]{1,2}|[毛角斤度][1-9一二三四五六七八九]"
-)
-
-
-def read_count(text: str) -> Decimal:
-    """For a parameter that declares no unit. "$19.99" is refused: the API may count in cents."""
-    try:
-        return read_number(_COUNTED.sub("", text))
-    except Unreadable:
-        if _MEASURED.fullmatch(text):
-            raise Unreadable("Give the number alone, in the unit that the tool expects.") from None
-        raise
-
-
-def read_quantity(text: str, unit: str) -> Decimal:
-    """Raises `Unreadable` for another dimension or currency, and for anything but one amount."""
-    sign, text = split_sign(text)
-    for pattern, plain in _REWORDINGS:
-        text = re.sub(pattern, plain, text)
-    if unit in CODES:
-        text = _money(text, unit)
-    if sign > 0:
-        sign, text = split_sign(text)
-    prefix, *rest = (piece.strip() for piece in _NUMBER.split(text))
-    terms = _terms(rest[::2], [re.sub("^-(?=.)", "", word) for word in rest[1::2]])
-    if prefix:
-        if unit not in CODES or worth(prefix, unit) != 1:
-            raise Unreadable
-        terms[0] = (terms[0][0], terms[0][1] or prefix)
-        if worth(terms[0][1], unit) != 1:
-            raise Unreadable  # "$5 cents"
-    if len(terms) > 1:
-        return as_decimal(sign * _sum(terms, unit))
-    number, word = terms[0]
-    if word:
-        return as_decimal(_in_unit(sign * number, word, unit))
-    if text.endswith("个") or (unit in ("percent", "%") and number.denominator > 1):
-        raise Unreadable  # 5个 are pieces, and "half" is not half a percent
-    return as_decimal(sign * number)
-
-
-def _money(text: str, code: str) -> str:
-    if code == "EUR" and re.fullmatch(r"\D*[1-9][0-9]{0,2}\.[0-9]{3} ?(?i:€|eur(?:os?)?)?", text):
-        raise Unreadable("The dot could mark decimals or thousands.")
-    if re.fullmatch(r"[0-9.]+[mb]", text):
-        raise Unreadable  # with no sign of money, 5m may be metres or minutes
-    scale = rf"(?i)(?<=[0-9])[kmb{'w' * (code == 'CNY')}](?![a-z0-9])"
-    return re.sub(scale, lambda letter: _MONEY_SCALES[letter[0].lower()], text)
-
-
-def _terms(numbers: list[str], words: list[str]) -> list[tuple[Fraction, str]]:
-    """Each number with its unit. A last number that has none may be part of the one before."""
-    if not numbers or not all(words[:-1]):
-        raise Unreadable
-    texts = [numbers[0].lower(), *(text.lower().removeprefix("and ") for text in numbers[1:])]
-    tail = texts.pop() if len(texts) > 1 and not words[-1] else ""
-    terms = [
-        (Fraction(1) if text in ("a", "an") and word else read_magnitude(text), word.rstrip(","))
-        for text, word in zip(texts, words, strict=False)
-    ]
-    whole, word = terms[-1]
-    if tail in ("半", "a half"):
-        terms[-1] = whole + Fraction(1, 2), word
-    elif _DECIMALS.fullmatch(word + tail) and whole < 1000 and whole.denominator == 1:
-        terms[-1] = whole + read_magnitude(("." if tail.isascii() else "点") + tail), word
-    elif tail:
-        raise Unreadable
-    return terms
-
-
-def _sum(terms: list[tuple[Fraction, str]], unit: str) -> Fraction:
-    """As in 5 ft 2 in: each term is less than one of the unit before, or it is a second amount."""
-    total, room = Fraction(0), None
-    for number, word in terms:
-        size = _in_unit(Fraction(1), word, unit)
-        if _in_unit(Fraction(0), word, unit) or (room and max(size, number * size) >= room):
-            raise Unreadable
-        if word != terms[-1][1] and number.denominator > 1:
-            raise Unreadable
-        total, room = total + number * size, size
-    return total
-
-
-def _in_unit(number: Fraction, word: str, unit: str) -> Fraction:
-    return number * worth(word, unit) if unit in CODES else convert(number, word, unit)

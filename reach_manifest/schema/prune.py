@@ -1,14 +1,16 @@
 """A schema as a model is shown it: without what says nothing, and with our keywords in words."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from reach_manifest.core.config import Settings
 from reach_manifest.core.schema import ASSERTIONS, map_children, ref_name, types
-from reach_manifest.core.text import squashed
-from reach_manifest.core.tool import Schema, Tool
-from reach_manifest.schema.describe import describe
+from reach_manifest.core.text import squashed, words
+from reach_manifest.core.tool import Http, Schema, Tool
+from reach_manifest.schema.describe import describe, join, literal
+from reach_manifest.schema.formats import time_format
 
 _KEPT = ASSERTIONS | {"default", "contentEncoding", "contentMediaType"}
 # Generators write the limits of a machine's number types as if they were the API's.
@@ -29,15 +31,33 @@ _IDLE: dict[str, tuple[Any, ...]] = {
 }
 _PLAIN = frozenset({"type", "description", "enum", "$ref"})
 
+_UPDATE_VERBS = frozenset({"update", "edit", "modify", "patch"})
+_IN_WORDS = (
+    'Plain words, exactly as the user said them ("last Tuesday", "in 5 days", "June 9"), '
+    "or an exact timestamp. The tool works out the date."
+)
+_IN_ISO = "It may also be given in ISO 8601."
+# A sentence that says no more than "This is a timestamp in ISO 8601 format: `YYYY-MM-DD`."
+_ONLY_A_LAYOUT = re.compile(
+    r"(?:^|(?<=\.)\s+)(?=[^.]{0,80}(?:iso.?8601|rfc.?3339|yyyy))"
+    r"(?:(?:this|is|an?|the|in|as|must|be|string|date|time|timestamp|format|formatted"
+    r"|iso.?8601|rfc.?3339|yyyy[-:ymdthsz]*)\b[-\s:,`'\"()]*){1,15}(?:\.(?!\S)|$)",
+    re.IGNORECASE,
+)
+
 
 class Audience(NamedTuple):
     """What the wording of a schema depends on. Tools with equal ones share pruned schemas."""
 
     restates: frozenset[str]  # keywords that are also said in the description
+    is_update: bool  # a model would copy a default, and so reset what the user did not mention
+    knows_zone: bool  # we can work out the user's "yesterday", so the model need not
 
     @classmethod
     def of(cls, tool: Tool, settings: Settings, restates: frozenset[str]) -> Self:
-        return cls(restates)
+        is_named_zone = bool(settings.timezone or tool.service.timezone)
+        knows_zone = is_named_zone or not settings.serves_others
+        return cls(restates, _is_update(tool), knows_zone)
 
 
 @dataclass(slots=True)
@@ -64,7 +84,8 @@ class Pruner:
         return node
 
     def _rewrite(self, schema: Schema) -> tuple[Schema, str]:
-        schema = _shown(schema)
+        schema, default_advice = self._settle_default(schema)
+        schema, date_advice = self._settle_date(schema)
         node = {k: v for k, v in schema.items() if k in _KEPT and v not in _IDLE.get(k, ())}
         refuses, restates = self.refuses, self.audience.restates
         moved = [k for k in node if k in refuses and refuses[k](node[k])]
@@ -79,7 +100,41 @@ class Pruner:
         self.moved += moved
         if "properties" in node:
             node["properties"] = {k: untitled(v, k) for k, v in node["properties"].items()}
-        return map_children(node, self.prune), describe(schema, said)
+        return map_children(node, self.prune), describe(
+            schema, said, join(date_advice, default_advice)
+        )
+
+    def _settle_default(self, schema: Schema) -> tuple[Schema, str]:
+        """The schema with the `default` that a model should see, and a sentence in its place."""
+        if schema.get("format") == "password":
+            return _without(schema, "default", "examples"), ""
+        if not self.audience.is_update:
+            if "server_default" in schema:
+                return {**schema, "default": schema.get("default", schema["server_default"])}, ""
+            return schema, ""
+        if schema.get("default") is None:
+            return schema, ""
+        # A `default` is sent, unlike a `server_default`, and the model must know that.
+        return _without(schema, "default"), f"Left out, it becomes {literal(schema['default'])}."
+
+    def _settle_date(self, schema: Schema) -> tuple[Schema, str]:
+        """The schema with no `format` that would bar a value we take, and what to say instead."""
+        is_hint = schema.get("inferred") and schema.get("format") != "password"
+        if time_format(schema) not in ("date", "date-time") or "enum" in schema:
+            return _without(schema, "format") if is_hint else schema, ""
+        if not self.audience.knows_zone:
+            if not is_hint:
+                return schema, ""
+            return _without(schema, "format"), _IN_ISO if "wire_format" in schema else ""
+        schema = _without(schema, "format")
+        if "pattern" in schema:
+            return schema, ""
+        schema["description"] = _ONLY_A_LAYOUT.sub("", schema.get("description", ""))
+        # A sample date is of no use beside words, and a weak model would copy it.
+        schema["examples"] = [e for e in schema.get("examples", ()) if not literal(e)[0].isdigit()]
+        if types(schema) and "string" not in types(schema):  # an epoch
+            schema["type"] = [*types(schema), "string"]
+        return schema, _IN_WORDS
 
 
 def untitled(schema: Any, name: str) -> Any:
@@ -93,12 +148,11 @@ def untitled(schema: Any, name: str) -> Any:
     return schema
 
 
-def _shown(schema: Schema) -> Schema:
-    """The schema with only what a model may see: no hint as a rule, and no sample of a secret."""
-    if schema.get("inferred") and schema.get("format") != "password":
-        schema = {key: value for key, value in schema.items() if key != "format"}
-    if schema.get("format") == "password":
-        return {k: v for k, v in schema.items() if k not in ("default", "examples")}
-    if "server_default" in schema:
-        return {**schema, "default": schema.get("default", schema["server_default"])}
-    return schema
+def _is_update(tool: Tool) -> bool:
+    if isinstance(tool.action, Http) and tool.action.method in ("PATCH", "PUT"):
+        return True
+    return tool.effect != "read" and not _UPDATE_VERBS.isdisjoint(words(tool.name))
+
+
+def _without(schema: Schema, *keywords: str) -> Schema:
+    return {key: value for key, value in schema.items() if key not in keywords}

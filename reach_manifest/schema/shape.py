@@ -7,7 +7,7 @@ from reach_manifest.core import jsondata
 from reach_manifest.core.config import Format
 from reach_manifest.core.lazy import lazy
 from reach_manifest.core.schema import TYPE_NAMES, every_node, ref_name, type_of, types
-from reach_manifest.core.text import by_fold, fold
+from reach_manifest.core.text import by_fold, narrow, squashed
 from reach_manifest.core.tool import Schema
 from reach_manifest.schema.validate import Verdict, compile_schema, matches
 
@@ -87,17 +87,18 @@ class Shape:
         return [keywords["const"]] if "const" in keywords else list(keywords.get("enum", ()))
 
     @lazy
-    def spellings(self) -> dict[str, list[Any]]:
-        """The values that a folded text stands for: as their name, alias or meaning."""
+    def spellings(self) -> dict[str, dict[str, list[Any]]]:
+        """Each name, alias and meaning with the values it stands for, indexed by its letters."""
         named = {jsondata.as_text(option): option for option in self.options}
         meanings = self.keywords.get("meanings", {})
-        found: dict[str, list[Any]] = {}
+        found: dict[str, dict[str, list[Any]]] = {}
         for text, value in (
             *named.items(),
             *self.keywords.get("aliases", {}).items(),
             *((meanings[name], option) for name, option in named.items() if meanings.get(name)),
         ):
-            found.setdefault(fold(jsondata.as_text(text)), []).append(value)
+            name = jsondata.as_text(text)
+            found.setdefault(squashed(narrow(name)), {}).setdefault(name, []).append(value)
         return found
 
     @lazy

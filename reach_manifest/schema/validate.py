@@ -154,7 +154,12 @@ Verdict = Callable[[bytes], bool]
 # Wider than RFC 3339, which knows neither `09:30:00` without an offset nor `PT1H30S`.
 _TIME = r"(?i)([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)?"
 _DURATION = r"P(?=.)(\d+Y)?(\d+M)?(\d+W)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?"
+# One address. The validator's own format takes any text before `<…>`, even other addresses.
+_ATOM = r'[^\x00-\x20\x7f\s"(),.:;<>@\[\\\]]++'
+_MAILBOX = rf'{_ATOM}(?:\.{_ATOM})*+|"[ !#-?A-\[\]-~]++"'
+_EMAIL = rf"(?:{_MAILBOX})@(?:[\w-]++(?:\.[\w-]++)*+|\[[\w.:]++\])"
 _FORMATS: dict[str, Callable[..., bool]] = {
+    **dict.fromkeys(("email", "idn-email"), lambda text: bool(re.fullmatch(_EMAIL, text))),
     "time": lambda text: bool(re.fullmatch(_TIME, text, re.ASCII)),
     "duration": lambda text: bool(re.fullmatch(_DURATION, text, re.ASCII)),
 }

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -48,7 +49,10 @@ def record(required=(), **properties):
             {"enum": {"paid": "Waiting to ship", "sent": "已发货"}},
             "paid: Waiting to ship; sent: 已发货.",
         ),
-        ({"type": "string", "format": "date"}, "Format: date, YYYY-MM-DD."),
+        (
+            {"type": "string", "format": "time"},
+            "Format: time, hh:mm:ss, with an offset if it has one.",
+        ),
         ({"type": "number", "unit": "kg", "description": "Weight"}, "Weight. Unit: kg."),
         ({"type": "integer", "minimum": 1, "maximum": 50}, "Min 1. Max 50."),
         ({"type": "number", "exclusiveMinimum": 0}, "Above 0."),
@@ -56,13 +60,75 @@ def record(required=(), **properties):
         ({"type": "string", "description": "订单号。", "examples": ["A1"]}, "订单号。 Example: A1"),
         ({"type": "string", "examples": ["x" * 999, "short"]}, "Example: short"),
         ({"type": "boolean", "deprecated": True, "examples": [True]}, "Deprecated. Example: true"),
-        ({"type": "string", "format": "binary"}, "Give the name of a file, not its content."),
+        ({"type": "string", "format": "binary"}, "Format: a file's name, not its content."),
         ({"type": "string", "title": "收件人"}, "收件人"),
         ({"type": "string", "title": "Delivery Date"}, "Delivery Date"),
     ],
 )
 def test_keywords_are_folded_into_the_description(param, description):
     assert root(load({"p": param}), "openai")["properties"]["p"]["description"] == description
+
+
+@pytest.mark.parametrize(
+    ("param", "text", "added"),
+    [
+        ({"type": "integer", "maximum": 100}, "Rows (max 100).", ""),
+        ({"type": "integer", "maximum": 10}, "Rows (max 100).", " Max 10."),
+        ({"type": "integer", "server_default": 3}, "Defaults to `3`.", ""),
+        ({"type": "integer", "server_default": 3}, "默认为3。", ""),
+        ({"type": "integer", "server_default": 3}, "3 is slow.", " Default: 3."),
+        ({"type": "integer", "unit": "second"}, "The wait, in seconds.", ""),
+        ({"type": "integer", "unit": "m"}, "The wait, in minutes.", " Unit: m."),
+        ({"type": "string", "examples": ["main"]}, "A branch, such as `main`.", ""),
+    ],
+)
+def test_a_description_says_each_fact_once(param, text, added):
+    box = load({"p": param | {"description": text}})
+    assert root(box, "openai")["properties"]["p"]["description"] == text + added
+
+
+DUE = {
+    "type": "string",
+    "format": "date-time",
+    "description": "When it is due. A timestamp in ISO 8601 format: `YYYY-MM-DDTHH:MM:SSZ`.",
+    "examples": ["2012-10-09T23:39:01Z"],
+}
+
+
+@every_dialect
+def test_a_date_is_asked_for_in_the_users_words(dialect):
+    shown = root(load({"due": DUE}), dialect)["properties"]["due"]
+    assert shown.keys() == {"type", "description"}
+    assert shown["description"].startswith("When it is due. ")
+    assert "words" in shown["description"]
+    assert not re.search("2012|YYYY", shown["description"])
+
+
+def test_a_server_for_others_asks_for_words_only_if_it_knows_their_zone():
+    box = Toolbox(load({"due": DUE}).tools.values(), Settings(serves_others=True))
+    shown = root(box, "openai")["properties"]["due"]
+    assert shown["format"] == "date-time"
+    assert shown["description"] == f"{DUE['description']} Example: 2012-10-09T23:39:01Z"
+    assert "format" not in root(box.bind(timezone="Asia/Tokyo"), "openai")["properties"]["due"]
+
+
+def test_an_inferred_epoch_is_shown_to_take_words_too():
+    epoch = {"type": "integer", "wire_format": "unix", "inferred": True}
+    assert root(load({"p": epoch}), "mcp")["properties"]["p"]["type"] == ["integer", "string"]
+
+
+@every_dialect
+def test_an_update_shows_no_default(dialect):
+    state = {"type": "string", "server_default": "open"}
+    params = {"state": state, "task": record(state=ref("State"))}
+    assert "open" in json.dumps(load(params, {"State": state}).schemas(dialect))
+    assert "open" not in json.dumps(root(load(params, {"State": state}, http="PATCH /it"), dialect))
+
+
+def test_an_update_says_what_it_sends_unasked():
+    box = load({"notify": {"type": "boolean", "default": True}}, http="PUT /it")
+    shown = root(box, "openai")["properties"]["notify"]
+    assert shown == {"type": "boolean", "description": "Left out, it becomes true."}
 
 
 @every_dialect

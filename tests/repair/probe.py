@@ -7,14 +7,14 @@ from reach_manifest import Toolbox
 REFUSED = object()
 
 
-def toolbox(params, *, schemas=None, **options):
+def toolbox(params, *, schemas=None, http="POST /", **options):
     manifest = {
         "reach": 1,
         "name": "probe",
         "base_url": "http://127.0.0.1:9",
         "timezone": "UTC",
         "schemas": schemas or {},
-        "tools": {"find_orders": {"description": "Probe.", "http": "POST /", "params": params}},
+        "tools": {"find_orders": {"description": "Probe.", "http": http, "params": params}},
     }
     return Toolbox.load(manifest, clock=lambda: datetime(2027, 1, 6, 10, tzinfo=UTC), **options)
 

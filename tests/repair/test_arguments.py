@@ -9,6 +9,7 @@ from enum import StrEnum
 
 import pytest
 
+from reach_manifest import Toolbox
 from reach_manifest.core.config import Limits
 from tests.repair.probe import check, toolbox
 
@@ -110,7 +111,10 @@ def test_the_callers_object_is_neither_changed_nor_shared():
     assert given == {"NOTE": "a", "extra": [1]}
 
 
-@pytest.mark.parametrize("name", ["FindOrders", "find-orders", "functions.find_orders"])
+@pytest.mark.parametrize(
+    "name",
+    ["FindOrders", "find-orders", "functions.find_orders", "find_orders<|channel|>commentary"],
+)
 def test_a_tool_name_may_differ_in_case_and_separators(name):
     result = toolbox(PARAMS).check(name, CALL)
     assert (result.ok, result.tool, len(result.repairs)) == (True, "find_orders", 1)
@@ -119,6 +123,18 @@ def test_a_tool_name_may_differ_in_case_and_separators(name):
 def test_a_near_tool_name_is_only_offered():
     error = toolbox(PARAMS).check("find_order", CALL).error
     assert (error.kind, error.hint) == ("unknown_tool", "Did you mean `find_orders`?")
+
+
+def test_a_tool_name_may_lack_its_prefix_if_only_one_tool_fits():
+    def service(prefix, *names):
+        tools = {name: {"description": "Probe.", "http": "GET /"} for name in names}
+        top = {"reach": 1, "name": prefix, "prefix": prefix, "base_url": "http://127.0.0.1:9"}
+        return top | {"tools": tools}
+
+    box = Toolbox.load(service("shop", "list_orders", "ping"), service("mail", "ping"))
+    assert box.check("list_orders", {}).tool == "shop_list_orders"
+    assert box.check("ping", {}).error.hint == "Did you mean `shop_ping` or `mail_ping`?"
+    assert box.check("orders", {}).error.kind == "unknown_tool"
 
 
 def test_limits():
@@ -137,6 +153,6 @@ import sys
 from tests.repair.probe import check
 params = {"day": {"type": "string", "format": "date"}, "load": {"type": "number", "unit": "kg"}}
 assert check(params, {"day": "2027-01-02", "load": 2}).ok
-assert not {"dateparser", "pint", "reach_manifest.repair.dates"} & sys.modules.keys()
+assert not {"babel", "dateparser", "pint", "reach_manifest.repair.dates"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=__file__.rpartition("tests")[0])

@@ -45,13 +45,22 @@ DATES = {
     "2025-08-01": "2025-8-1|2025/08/01|2025.8.1|20250801|２０２５－８－１|2025年8月1日|25年8月1号"
     "|二〇二五年八月一日|Aug 1, 2025|1st of August, twenty twenty-five|01-Aug-2025|Aug 1 '25"
     "|Fri, 01 Aug 2025 10:00:00 GMT|2025-08-01T00:00:00|2025-08-01T23:59:59Z|1er août 2025"
-    "|1. August 2025|1 de agosto de 2025|1 августа 2025 г.",
+    "|1. August 2025|1 de agosto de 2025|1 августа 2025 г.|am 1. August 2025|1 Ağustos 2025"
+    "|2025년 8월 1일|2025年8月1日(金)|il 1º agosto 2025|1 sierpnia 2025",
+    "2027-01-11": "this Monday|start of next week|来週の月曜日|volgende week maandag",
+    "2027-01-31": "end of month|end of the month|月底|本月末|last day of January",
+    "2027-03-31": "end of Q1|the last day of this quarter|本季度末",
+    "2026-12-31": "the last day of 2026|end of last year|去年年底",
+    "2027-02-04": "2027-01-05 + 30 days",
     "2025-04-13": "13/04/2025|4/13/2025|13.4.2025|04/13/25",
     "2021-05-19": "may nineteen twenty twenty one",
     "2027-01-06": "today|now|today's date|今儿|今天|Wednesday|Jan 6|in 2 hours|today, Jan 6",
-    "2027-01-07": "tomorrow|明天|明日|tomorrow morning|tomorrow at 5|tomorrow (2027-01-07)|demain",
-    "2027-01-04": "the day before yesterday|前天|two days ago|2天前|this Monday|this past Monday",
-    "2027-01-09": "大后天|三天后|in three days|3 days from now|2 days after tomorrow|+3d",
+    "2027-01-07": "tomorrow|明天|明日|tomorrow morning|tomorrow at 5|tomorrow (2027-01-07)|demain"
+    "|mañana|내일|ngày mai|kesho",
+    "2027-01-04": "the day before yesterday|前天|two days ago|2天前|this past Monday"
+    "|本周一|Monday this week|一昨日",
+    "2027-01-09": "大后天|三天后|in three days|3 days from now|2 days after tomorrow|+3d"
+    "|dentro de 3 días|через 3 дня|今日から3日後",
     "2027-01-08": "Friday|this coming Friday|这周五|禮拜五|周5|Friday the 8th|the eighth",
     "2027-01-15": "next Friday|Friday next week|下周五|下个星期五|a week from Friday",
     "2027-01-01": "last Friday|上周五|the first of the month",
@@ -71,7 +80,8 @@ DATES = {
 }
 DATE_TIMES = {
     "2027-01-07T15:00:00+08:00": "明天下午3点|明天15时|3 P.M. tomorrow|tomorrow at 15:00"
-    "|tomorrow afternoon at three|2 hours before tomorrow 5pm|in 1 day at 3pm|北京时间明天15点",
+    "|tomorrow afternoon at three|2 hours before tomorrow 5pm|in 1 day at 3pm|北京时间明天15点"
+    "|demain à 15h00|明日の午後3時",
     "2027-01-07T16:45:00+08:00": "tomorrow at a quarter to five pm|明天下午四点三刻"
     "|tomorrow at four forty-five pm|tomorrow 4.45pm",
     "2027-01-07T00:00:00+08:00": "tomorrow|今晚12点|midnight tonight|明天凌晨0点|2027-01-06 24:00",
@@ -84,7 +94,12 @@ DATE_TIMES = {
     "|2025-08-01T09:30:00+8:00|2025-08-01 T09:30",
     "2025-08-01T09:30:00-04:00": "2025-08-01T09:30-04:00|2025-08-01 09:30:00 -0400"
     "|Aug 1 2025 9:30am EDT|2025-08-01 09:30 America/New_York|2025-08-01 09:30 UTC-4",
-    "2025-08-01T09:30:00+00:00": "20250801T093000Z|2025-08-01 09:30 UTC",
+    "2025-08-01T09:30:00+00:00": "20250801T093000Z|2025-08-01 09:30 UTC|20250801T0930Z"
+    "|2025-08-01 09:30:00 +0000 UTC|2025-08-01T09:30:00+00:00Z|01/Aug/2025:09:30:00 +0000",
+    "2025-08-01T09:30:00+02:00": "2025-08-01T09:30:00+02:00[Europe/Paris]|1 août 2025 09:30 CEST"
+    "|Fri Aug 01 2025 09:30:00 GMT+0200 (Central European Summer Time)|2025-08-01 09:30 Paris time",
+    "2027-01-05T08:00:00+08:00": "1799107200|1799107200000|1799107200000000000",
+    "2027-01-05T08:00:00.25+08:00": "1799107200.25|1799107200250",
     "2025-08-01T09:30:00.123456789+08:00": "2025-08-01 09:30:00.123456789",
     "1850-01-01T01:54:17+00:00": "1850-01-01 10:00",  # Shanghai was then 8:05:43 ahead
 }
@@ -95,12 +110,12 @@ TIMES = {
     "15:00:00+00:00": "15:00 UTC",
 }
 DURATIONS = {
-    "PT1H30M": "1.5 hours|1h30m|an hour and a half|一个半小时|01:30:00|PT1.5H|1 hr and 30 min",
+    "PT1H30M": "1.5 hours|1h30m|an hour and a half|一个半小时|01:30:00|PT1.5H|1h30|1 hr and 30 min",
     "PT90M": "90 minutes|ninety mins|九十分钟",
     "P2W": "2 weeks|a fortnight|两个星期",
     "P17D": "两周三天|2 weeks, 3 days",
     "PT1H0M5S": "1 hour 5 sec",
-    "P1Y6M": "一年半|1.5 years",
+    "P1Y6M": "一年半|1.5 years|1 year 2 quarters",
     "PT0S": "0 seconds",
 }
 TABLES = {"date": DATES, "date-time": DATE_TIMES, "time": TIMES, "duration": DURATIONS}
@@ -111,15 +126,19 @@ REFUSED = {
     "|every Monday|the 3 days after Friday|the day after|a week ago Friday|3 ago|next May 5"
     "|tomorrow (2027-01-08)|tomorrow at 99:99|tomorrow at|fifth Monday of next month|13/05/30"
     "|in 99999999 years|半个月后|in 3M|2²/1/2025|1735689600|Friday 13th|2025-08-01T23:00:00-05:00"
-    "|second|first|上上周的今天",
+    "|second|first|上上周的今天|2027-W01-2|前日|後日|明日から|hace 2-3 días"
+    "|до завтра|1 listopada 2025"
+    "|la semana pasada|कल|more|most|set|no tomorrow|end of this week|Friday of Q1",
     "date-time": "tomorrow at 5|tomorrow 9:30|周三三点|tomorrow morning|tomorrow 3-5pm|9am|今晚1点"
     "|明天夜里5点|明天凌晨12点|2025-08-01 10:00-11:00|tomorrow 10 to 5pm|Friday at midnight"
     "|in 2 hours at 5pm|2 hours after tomorrow|明天下午3点前|2025-08-01 13:00 am|2025-08-01 24:30"
     "|tomorrow 8am in the evening|2025-08-01 3pm EST|2025-08-01 3pm IST|tomorrow 9am PST"
     "|2025-08-01 10:00 Mars/Olympus|2025-08-01 10:00 +25:00|9999-12-31 24:00"
-    "|2025-08-01-05:00|- Aug 2",
-    "time": "5|9:30|25:00|tomorrow|3 days ago|morning",
-    "duration": "3|1:30|2-3 days|3 days ago|half a month|3 days 2 days|-1h|6M|1y6m|a few days",
+    "|2025-08-01-05:00|- Aug 2|2027010514|2025-08-01T09:30:00+08:00Z|13800138000"
+    "|2025-08-01T09:30:00+01:00[Europe/Paris]",
+    "time": "5|9:30|24:00|25:00|tomorrow|3 days ago|morning",
+    "duration": "3|1:30|2-3 days|3 days ago|half a month|3 days 2 days|-1h|6M|1y6m|a few days"
+    "|P1T30M|一1小时",
 }
 
 
@@ -142,7 +161,7 @@ def test_other_text_is_refused(text, format):
 @pytest.mark.parametrize(
     ("text", "format", "reason"),
     [
-        ("03/04/2025", "date", 'a date, such as "2025-08-31". It could be 3 April 2025 or 4 March'),
+        ("03/04/2025", "date", "It could be 3 April 2025 or 4 March 2025. Today is Wednesday"),
         ("Friday 2027-01-04", "date", "4 January 2027 is a Monday."),
         ("23/08/45", "date", "leaves the century open"),
         ("tomorrow at 5", "date-time", "It could be 05:00 or 17:00."),
@@ -188,7 +207,77 @@ def test_date_order_settles_digits(text, order, value):
     assert read(text, date_order=order) == value
 
 
-@pytest.mark.parametrize("name", ["until", "to", "endTime", "date_to", "ENDDATE", "timeMax"])
+def test_this_weekday_is_open_once_it_has_passed():
+    days = [read("this Monday", prefer=side) for side in ("past", "future", None)]
+    assert days == ["2027-01-04", "2027-01-11", None]
+
+
+@pytest.mark.parametrize(
+    ("texts", "first", "last"),
+    [
+        ("last week|上周|2026-W53|la semana pasada|先週", "2026-12-28", "2027-01-03"),
+        ("this weekend|本周末", "2027-01-09", "2027-01-10"),
+        ("this month|2027-01|January|1/2027|2027年1月", "2027-01-01", "2027-01-31"),
+        ("February|Feb 2026|last February", "2026-02-01", "2026-02-28"),
+        (
+            "last quarter|Q4|2026-Q4|the fourth quarter of 2026|去年第四季度",
+            "2026-10-01",
+            "2026-12-31",
+        ),
+        ("2026|last year|去年", "2026-01-01", "2026-12-31"),
+        ("the last 7 days|past week|in the last week|最近7天|过去一周", "2026-12-30", "2027-01-06"),
+        ("the next 3 days|未来三天", "2027-01-06", "2027-01-09"),
+    ],
+)
+def test_a_period_is_read_only_for_a_clear_start_or_end(texts, first, last):
+    for text in texts.split("|"):
+        names = ("since", "end_date_from", "date_to", "when", "before", "start_after")
+        days = [read(text, name=name, prefer="past") for name in names]
+        assert days == [first, first, last, None, None, None], text
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("since", "last week", "2026-12-28T00:00:00+08:00"),
+        ("until", "last week", "2027-01-03T23:59:59+08:00"),
+        ("since", "the last 24 hours", "2027-01-05T10:00:00+08:00"),
+        ("since", "since Monday", "2027-01-04T00:00:00+08:00"),
+        ("start", "上个月以来", "2026-12-01T00:00:00+08:00"),
+        ("due_at", "by Friday", "2027-01-08T23:59:59+08:00"),
+        ("before", "before March 1 2027", "2027-03-01T00:00:00+08:00"),
+        ("before", "start of last month", "2026-12-01T00:00:00+08:00"),
+        ("since", "until today", None),
+        ("until", "since today", None),
+        ("since", "last week at 5pm", None),
+    ],
+)
+def test_the_name_says_which_moment_is_meant(name, text, value):
+    prefer = "future" if name == "due_at" else None
+    assert read(text, "date-time", name=name, prefer=prefer) == value
+
+
+@pytest.mark.parametrize("text", ["24:00", "midnight", "晚上12点"])
+def test_midnight_ends_a_day_at_its_end(text):
+    assert read(text, "time", name="end_time") == "23:59:59"
+
+
+def test_a_default_in_words_is_worked_out_at_each_call():
+    source = manifest("date-time")
+    source["tools"]["look"]["params"]["when"]["default"] = "1 hour ago"
+    times = [WEDNESDAY]
+    box = Toolbox.load(source, clock=lambda: times[-1])
+    result = box.check("look", {})
+    assert result.arguments == {"when": "2027-01-06T09:00:00+08:00"}
+    assert "left out" in result.text
+    times.append(WEDNESDAY + timedelta(days=1))
+    assert "when=2027-01-07T09" in box.preview("look", {}).text
+    assert box.check("look", result.arguments).arguments == result.arguments
+
+
+@pytest.mark.parametrize(
+    "name", ["until", "to", "endTime", "date_to", "ENDDATE", "timeMax", "due_on", "expiresAt"]
+)
 def test_a_day_for_an_end_is_its_last_moment(name):
     assert read("tomorrow", "date-time", name=name) == "2027-01-07T23:59:59+08:00"
     assert read("tomorrow 5pm", "date-time", name=name) == "2027-01-07T17:00:00+08:00"

@@ -1,8 +1,11 @@
 import json
+import re
 
 import pytest
 
-from tests.repair.probe import check
+from reach_manifest import repair
+from reach_manifest.core.config import Settings
+from tests.repair.probe import check, toolbox
 
 PASSWORD = {"type": "string", "format": "password", "minLength": 8, "pattern": "^[^!]*$"}
 
@@ -15,19 +18,19 @@ def test_a_refusal_lists_every_problem():
         "lines": {"type": "array", "items": line, "maxItems": 1},
         "weight": {"type": "number", "unit": "kg"},
     }
-    given = {"status": "payed", "lines": [{"count": 0}, {}], "weight": "5 km", "order": 1}
+    given = {"status": "shiped", "lines": [{"count": 0}, {}], "weight": "5 km", "order": 1}
     error = check(params, given).error
     assert error.message.splitlines() == [
         "The arguments of `find_orders` are not valid.",
-        '- status: got "payed"; wanted one of "paid" (Waiting to ship), "shipped" (On its way). '
-        'Did you mean "paid"?',
-        "- lines[0].count: got 0; wanted an integer, at least 1, such as 10.",
-        '- lines: got [{"count":0},{}] (length 2); wanted a list, of length 1 or less, '
-        "each item an object.",
-        '- weight: got "5 km"; wanted a number, in kg, such as 10. '
-        "That unit cannot be converted to kg.",
+        '- status: got "shiped"; wanted one of "paid" (Waiting to ship), "shipped" (On its way). '
+        'Did you mean "shipped"?',
+        "- lines[0].count: got 0; wanted an integer (min 1). "
+        "It is optional: leave it out unless the user asked for it.",
+        '- lines: got [{"count":0},{}] (length 2); wanted a list (max items 1, '
+        "each item an object).",
+        '- weight: got "5 km"; wanted a number (unit: kg). That unit cannot be converted to kg.',
         "- order: unknown name. Did you mean `order_id`?",
-        '- order_id: missing; wanted a string, such as "A12345".',
+        "- order_id: missing; wanted a string.",
     ]
     assert "ask the user" in error.hint
 
@@ -56,11 +59,86 @@ def test_forms_that_are_as_likely_are_all_named():
         ({"oneOf": [{"required": ["a"]}, {"required": ["b"]}]}, {"a": 1, "b": 2}, "only one"),
         ({"type": "number"}, "$19.99", "Give the number alone"),
         ({"type": "integer"}, "2.000", "decimals or thousands"),
-        ({"type": "string", "format": "email"}, "me", "wanted an email address, such as"),
+        ({"type": "string", "format": "email"}, "me", "one email address"),
     ],
 )
 def test_a_refusal_says_why(schema, given, says):
     assert says in check({"x": schema}, {"x": given}).text
+
+
+@pytest.mark.parametrize("format", ["date", "date-time", "time", "email", "uuid", "uri", "ipv4"])
+def test_a_refusal_offers_no_value_to_copy(format):
+    text = check({"x": {"type": "string", "format": format}}, {"x": "?"}).text
+    today = " Today is Wednesday 2027-01-06 in UTC."
+    assert (today in text) == format.startswith("date")
+    assert not re.search(r"\d\d|example|@", text.replace(today, ""))
+
+
+@pytest.mark.parametrize(
+    ("given", "options", "offered"),
+    [
+        ("cancelled", ["canceled", "paid"], "canceled"),
+        ("close", ["open", "closed"], "closed"),
+        ("ascending", ["asc", "desc"], "asc"),
+        ("in_progres", ["in_progress", "in_review"], "in_progress"),
+        ("inactive", ["active", "banned"], None),
+        ("descending", ["ascending", "random"], None),
+        ("paid", ["not_paid", "void"], None),
+        ("-created", ["created", "name"], None),
+        ("5 minutes", ["45 minutes", "2 hours"], None),
+        ("dontcare", ["Documentary", "Horror"], None),
+    ],
+)
+def test_only_a_near_miss_is_offered(given, options, offered):
+    text = check({"x": {"enum": options}}, {"x": given}).text
+    assert re.findall('Did you mean "(.*)"', text) == ([offered] if offered else [])
+
+
+def test_an_unknown_name_is_never_steered_to_a_wrong_one():
+    params = {name: {"type": "integer", "optional": True} for name in ("min_price", "limit")}
+    assert "Did you mean" not in check(params, {"max_price": 1}).text
+    assert "limit`" not in check(params, {"limit": 1, "limits": 2}).text
+    assert '- "": an empty name.' in check(params, {"": 1}).text
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "integer"},
+        {"type": ["boolean", "null"]},
+        {"type": "string", "format": "date"},
+        {"enum": ["a", "b"]},
+    ],
+)
+def test_empty_text_means_left_out_only_on_a_read(schema):
+    optional = {"x": schema | {"optional": True}}
+    result = check(optional, {"x": ""}, http="GET /")
+    assert (result.ok, result.arguments, len(result.repairs)) == (True, {}, 1)
+    assert not check(optional, {"x": ""}).ok
+    assert not check({"x": schema}, {"x": ""}, http="GET /").ok
+
+
+def test_a_refusal_holds_its_problems_as_data():
+    params = {
+        "id": {"type": "integer"},
+        "state": {"enum": ["open"]},
+        "day": {"type": "string", "format": "date"},
+        "rush": {"type": "boolean"},
+        "size": {"type": "integer", "maximum": 5},
+        "pin": PASSWORD,
+    }
+    given = {"state": "live", "day": "soon", "rush": 7, "size": 6, "pin": "1", "key": "secret"}
+    with pytest.raises(repair.InvalidArguments) as raised:
+        repair.check(toolbox(params).tools["find_orders"], given, Settings())
+    assert [(p.path, p.kind, p.given) for p in raised.value.problems] == [
+        (("state",), "not_in_enum", "live"),
+        (("day",), "wrong_format", "soon"),
+        (("rush",), "wrong_type", 7),
+        (("size",), "out_of_bounds", 6),
+        (("pin",), "wrong_format", "[hidden]"),
+        (("key",), "unknown_name", None),
+        (("id",), "missing", None),
+    ]
 
 
 def test_a_refusal_is_short_and_printable():

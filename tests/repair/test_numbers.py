@@ -88,6 +88,12 @@ def test_an_id_never_loses_its_leading_zero():
         assert "leading zero" in box.check("find_orders", {"userId": padded}).text
 
 
+@pytest.mark.parametrize("name", ["order_id", "issueNumber"])
+def test_two_ids_never_become_a_third(name):
+    assert not check({name: {"type": "integer"}}, {name: "101,102"}).ok
+    assert read({"type": "integer"}, "101，102") is REFUSED
+
+
 QUANTITIES = {
     "kg": {
         "750g|750 G|750克|一斤半|一斤五两|0.75 Kilograms|three quarters of a kilo|0.75千克": 0.75,
@@ -113,20 +119,31 @@ QUANTITIES = {
         "一分半钟": 90,
         "1 month|1:30|3点|一年": REFUSED,
     },
-    "day": {"2w|两个星期": 14, "6m|1 year|3月5日": REFUSED},
-    "month": {"一年半|1.5 years": 18, "30 days": REFUSED},
+    "day": {"2w|两个星期|P14D|P2W": 14, "a quarter|P1M|PT5|6m|1 year|3月5日": REFUSED},
+    "month": {"一年半|1.5 years|6 quarters|P1Y6M": 18, "30 days": REFUSED},
     "km/h": {"时速72公里|每秒20米|20 m/s|72 kph|72 kilometers per hour": 72, "72 km": REFUSED},
     "megabyte": {
         "2 GB|2gb|2G|2000兆": 2000,
-        "1 MiB": 1.048576,
+        "1 MiB|1Mi": 1.048576,
         "100 Mb|64k|5g|5 degrees|50%": REFUSED,
     },
     "Mbit/s": {"40 mbps|5 MB/s": 40, "5 mb/s": REFUSED},
     "m**2": {"90平米|90 m2|90 square meters": 90, "90 m": REFUSED},
     "liter": {"330 ML|330毫升": 0.33, "1 gallon|2 cups|2 tbsp": REFUSED},
-    "percent": {"15%|百分之十五|15 per cent|fifteen percent": 15, "half|1/4|四分之一": REFUSED},
+    "percent": {
+        "50bps|千分之五": 0.5,
+        "百分之百": 100,
+        "15%|百分之十五|15 per cent|fifteen percent": 15,
+        "half|1/4|四分之一": REFUSED,
+    },
     "year": {"25岁|25 years old": 25},
-    "EUR": {"€1,200|1200欧": 1200, "1.200 €|€1.200": REFUSED},
+    "IDR": {"IDR 50.000|Rp50.000|50.000|50,000": 50000, "1.500.000": 1500000},
+    "BRL": {"R$ 1.200,50": 1200.5, "1.500 BRL|1.500": REFUSED},
+    "cent": {"$19.99|€19.99|1999 cents|19.99 USD|1,999": 1999, "£5|¥500": REFUSED},
+    "USD cent": {"$5": 500, "€5": REFUSED},
+    "fen": {"¥19.9|十九块九": 1990},
+    "pixel": {"800px": 800},
+    "EUR": {"€1,200|1200欧|1.200,00 €": 1200, "12,50 €": 12.5, "1.200 €|€1.200|1.200": REFUSED},
     "CNY": {
         "七块二|7块20|七元两角|¥7.20|RMB7.2|人民币7.2元": 7.2,
         "-¥5|¥-5": -5,
@@ -135,8 +152,8 @@ QUANTITIES = {
     },
     "USD": {
         "$1.5M|1.5 million US dollars|150万美元": 1500000,
-        "a dollar and a half|1 dollar and 50 cents|150 cents": 1.5,
-        "5m|60W|$5-|HK$5|€5|$5-$6|$5 cents|$1,20|five dollars fifty|5 dollars 200 cents": REFUSED,
+        "a dollar and a half|one dollar fifty|1 dollar and 50 cents|150 cents": 1.5,
+        "5m|60W|$5-|HK$5|€5|$5-$6|$5 cents|$1,20|five dollars five|5 dollars 200 cents": REFUSED,
     },
 }
 

@@ -1,12 +1,17 @@
 """Repair guided by the schema, and what counts as valid."""
 
+import json
+
 import pytest
 
-from reach_manifest.repair import pattern_problem, problems
+from reach_manifest.repair import match_names, pattern_problem, problems
 from tests.repair.probe import REFUSED, check, read
 
 INTEGER, STRING, BOOLEAN = ({"type": name} for name in ("integer", "string", "boolean"))
 DATE = STRING | {"format": "date"}
+COMING = DATE | {"prefer": "future"}
+EMAIL = STRING | {"format": "email"}
+UUID = "123e4567-e89b-42d3-a456-426614174000"
 STATE = {
     "enum": {"in_progress": "Being packed", "closed": "Finished"},
     "aliases": {"已关闭": "closed", "done": "closed"},
@@ -47,6 +52,30 @@ BY_MODE = record(mode={"enum": ["count", "flag"]}) | {
         ({"enum": ["m", "M", "ab", "AB"]}, "Ab", REFUSED),
         ({"enum": ["created"]}, "-created", REFUSED),
         ({"enum": ["15", "1-5"]}, "1.5", REFUSED),
+        ({"enum": ["1m", "1h"]}, "1M", REFUSED),
+        ({"enum": ["1m", "1h"]}, "1H", "1h"),
+        ({"enum": ["S", "M"]}, "m", "M"),
+        ({"enum": ["mW", "kW"]}, "MW", REFUSED),
+        ({"enum": ["MB", "GB"]}, "Mb", REFUSED),
+        ({"enum": ["MB", "GB"]}, "mb", "MB"),
+        ({"enum": ["UTC-8"]}, "UTC8", REFUSED),
+        ({"enum": ["T+1", "T-1"]}, "T1", REFUSED),
+        ({"enum": ["sha-256"]}, "SHA256", "sha-256"),
+        (EMAIL, "Ann Lee <ann@example.com>", "ann@example.com"),
+        (EMAIL, "Bob <bob@example.com>, Eve <eve@example.com>", REFUSED),
+        (EMAIL, "bob@example.com\r\nBcc: Eve <eve@example.com>", REFUSED),
+        (STRING | {"format": "uuid"}, "{" + UUID.replace("-", "") + "}", UUID),
+        (many(INTEGER), "1,000, 2,000", [1000, 2000]),
+        (many(INTEGER), "1,200; 3,400", [1200, 3400]),
+        (many(INTEGER), "1,200, 3,400", REFUSED),
+        (many(INTEGER), "1,000,2,000", REFUSED),
+        (many(INTEGER), "(1, 2)", [1, 2]),
+        (many(STRING), json.dumps('["a", "b"]'), ["a", "b"]),
+        (many(COMING), "Fri, Jan 15; Fri, Jan 22", ["2027-01-15", "2027-01-22"]),
+        (many(COMING), "Fri, Jan 15", ["2027-01-15"]),
+        (many(COMING), "tomorrow, Friday", ["2027-01-07", "2027-01-08"]),
+        (many(COMING), "March 3rd, 4th", REFUSED),
+        (many(COMING), ["下周一", "周三"], REFUSED),
         ({"enum": ["C"]}, "c++", REFUSED),
         ({"enum": [1, 2]}, "二", 2),
         ({"enum": [1, 2]}, True, REFUSED),
@@ -136,6 +165,53 @@ def test_a_recursive_union_is_repaired_at_any_depth(union, also):
     assert read(node, nested("five or six"), schemas=schemas) is REFUSED
 
 
+def test_text_is_matched_to_names_by_an_enums_rules():
+    names = ["Bug", "bug", "Needs review", "1m"]
+    found = [match_names(text, names) for text in ("bug", "BUG", "needs-review", "1M")]
+    assert found == [["bug"], ["Bug", "bug"], ["Needs review"], []]
+
+
+@pytest.mark.parametrize(
+    ("format", "table"),
+    [
+        (
+            "country-code",
+            {
+                "DE": "Germany|德国|de|DEU",
+                "US": "the United States|U.S.A.",
+                "GB": "UK",
+                "CI": "Cote d'Ivoire|Ivory Coast",
+                REFUSED: "Korea|XX|EU|N/A|",
+            },
+        ),
+        (
+            "currency-code",
+            {"USD": "usd|US dollars|美元", "EUR": "€|euros", REFUSED: "$|dollar|peso|ABC|all"},
+        ),
+        (
+            "language-tag",
+            {"de": "German|德语|deu", "zh-Hans-CN": "zh_hans_cn", REFUSED: "jp|en-UK|auto"},
+        ),
+        (
+            "time-zone",
+            {
+                "Asia/Shanghai": "asia/shanghai|北京时间",
+                "America/New_York": "New York|Eastern Time",
+                "Europe/Paris": "France",
+                "UTC": "utc",
+                REFUSED: "United States|CST|UTC+8|localtime|../etc/passwd",
+            },
+        ),
+    ],
+)
+def test_a_name_becomes_its_code(format, table):
+    schema = STRING | {"format": format}
+    for code, texts in table.items():
+        for text in texts.split("|"):
+            assert read(schema, text) == code, text
+        assert code is REFUSED or problems(code, schema, {}) == []
+
+
 def test_thousands_of_invalid_values_are_refused():
     assert read(many(INTEGER), ["1"] * 2_000) == [1] * 2_000
     assert "Thousands of values" in check({"x": many(INTEGER)}, {"x": ["1"] * 20_000}).text
@@ -171,7 +247,7 @@ def test_validation_alone_repairs_nothing():
     assert problems({"Age": 1, "tame": None}, {"$ref": "#/schemas/Pet"}, shared) == [
         "Age: unknown name. Did you mean `age`?",
         "tame: got null; wanted true or false.",
-        "age: missing; wanted an integer, such as 10.",
+        "age: missing; wanted an integer.",
     ]
 
 

@@ -4,11 +4,13 @@ text ─► spelling ─► grammar ─► facts ─► days, times, spans, zone
 """
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 
 from reach_manifest.core.text import split_camel_case
 from reach_manifest.repair.base import Ambiguous, Candidate, Unreadable
+from reach_manifest.repair.dates.foreign import is_japanese, translations
 from reach_manifest.repair.dates.grammar import (
     DAY_FACTS,
     TIME_FACTS,
@@ -20,7 +22,9 @@ from reach_manifest.repair.dates.grammar import (
     read_facts,
 )
 from reach_manifest.repair.dates.resolve import (
+    SHIFTS,
     Calendar,
+    Edge,
     find_zone,
     only,
     place,
@@ -29,15 +33,42 @@ from reach_manifest.repair.dates.resolve import (
     split_shift,
     time_of_day,
 )
-from reach_manifest.repair.dates.words import respell, translate
+from reach_manifest.repair.dates.words import respell
 
-LONGEST = 120  # characters; the bound that keeps every pattern quick
-
-_END_NAME = (
-    r"\b(?:date|time)?(?:until|till?|to|through|thru|end(?:s|ed|ing)?|stop|finish|deadline|max|lte)"
-    r"(?:date|time|at)?\b|截至|结束|止"
-)
+_LONGEST = 120  # characters; the bound that keeps every pattern quick
 _PADDING = (time(), time(23, 59, 59))  # how a plain day is written as a timestamp, in any zone
+_EPOCH = re.compile(r"(?P<seconds>[12]\d{9})(?:\.(?P<decimals>\d{1,9})|(?P<digits>(?:\d{3}){0,3}))")
+_COMPACT_HOUR = re.compile(r"20\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])")
+
+# What an argument's name says of its place in a period. The first row that has a word of the name
+# decides, so `end_date_from` is a start. `before` and `after` leave the period out.
+_ROLES = (
+    {"before": "before|lt|之前", "after": "after|gt|之后"},
+    {
+        "start": "since|from|min|gte|ge|oldest|earliest",
+        "end": "until|till?|to|through|thru|max|lte|le",
+    },
+    {
+        "start": "start(?:s|ed|ing)?|begin(?:s|ning)?|开始|起始?",
+        "end": "end(?:s|ed|ing)?|stop|finish|deadline|due|expir[a-z]+|latest|newest|截至|结束|止",
+    },
+)
+# The words that a user puts around a date in each role, and that a model passes on.
+_PREPOSITIONS = {
+    "start": r"^(?:since|from|starting(?: from)?) |^(?:自从?|从)|(?:以来|开始|起|至今| onwards?)$",
+    "end": r"^(?:until|till|through|up to|by|due) |^(?:截至|截止到?|直?到)|为止$",
+    "before": r"^before |(?<=[日号点])[之以]前$",
+}
+_EDGES: dict[str, Edge] = {"start": "start", "beginning": "start", "初": "start"}
+_EDGES |= {"end": "end", "底": "end", "末": "end"}
+# The facts that a later date in a list may take from an earlier one, as in "March 3rd, 4th".
+_SCOPES = (
+    {"year", "short_year", "year_step"},
+    {"month", "month_step", "digits"},
+    {"week_step"},
+    DAY_FACTS,
+)
+_ANCHORS = frozenset({"day_step", "now", "nearest", "week_step", "month_step", *_SCOPES[0]})
 
 
 def read_moment(
@@ -45,54 +76,125 @@ def read_moment(
 ) -> Candidate:
     """Read text as a `date`, `date-time`, `time` or `duration`, or raise `Unreadable`.
 
-    `now` is in the zone to use. `name` is the argument's, which may mark it as the end of a period.
+    `now` is in the zone to use. `name` is the argument's, which may mark it as the start or the
+    end of a period.
     """
-    if len(text) > LONGEST:
+    if len(text) > _LONGEST:
         raise Unreadable("It is too long.")
-    text = respell(text)
     if format == "duration":
-        return Candidate(read_duration(text))
-    try:
-        moment = _Moment(_facts(text), now, Calendar(now.date(), prefer, date_order))
+        return Candidate(read_duration(respell(text)))
+    if format == "date-time" and (epoch := _EPOCH.fullmatch(text.strip())):
+        return _read_epoch(epoch, now)
+    role = _role(name)
+    if text.strip().lower().startswith("since "):
+        prefer = prefer or "past"
+    calendar = Calendar(now.date(), prefer, date_order)
+
+    def read(facts: Facts) -> Candidate:
+        moment = _Moment(facts, now, calendar, role)
         if format == "date":
             return moment.as_date()
-        return moment.as_time() if format == "time" else moment.as_date_time(name)
+        return moment.as_time() if format == "time" else moment.as_date_time()
+
+    try:
+        readings = {each.value: each for each in map(read, _facts(text, role))}
     except (ValueError, OverflowError) as error:
         raise Unreadable("It is not on the calendar.") from error
+    if len(readings) > 1:
+        raise Ambiguous(f"By its language, it could be {' or '.join(readings)}.")
+    return readings.popitem()[1]
 
 
-def _facts(text: str) -> Facts:
+def stand_alone(texts: list[str]) -> bool:
+    """Whether the dates of a list can be read one by one, as "March 3rd" and "4th" cannot."""
+    known = []
+    for text in texts:
+        with suppress(Unreadable):
+            known.append(read_facts(respell(text)) if len(text) <= _LONGEST else {})
+    stated = [scope for scope in _SCOPES if any(scope & facts.keys() for facts in known)]
+    return all(
+        all(scope & facts.keys() for scope in stated)
+        for facts in known
+        if _ANCHORS.isdisjoint(facts) and SHIFTS.keys().isdisjoint(facts)
+    )
+
+
+def _read_epoch(epoch: re.Match[str], now: datetime) -> Candidate:
+    """Seconds since 1970, or thousandths, millionths or billionths of them."""
+    if _COMPACT_HOUR.fullmatch(epoch["seconds"]) and not epoch["decimals"]:
+        raise Ambiguous("It could be a Unix time, or a date and an hour.")
+    text = datetime.fromtimestamp(int(epoch["seconds"]), now.tzinfo).isoformat()
+    fraction = f".{epoch['decimals'] or epoch['digits']}".rstrip("0").rstrip(".")
+    return Candidate(text[:-6] + fraction + text[-6:], "a Unix time")
+
+
+def _facts(text: str, role: str | None) -> list[Facts]:
+    """What the text states: once, or once for each meaning that it has in other languages."""
     try:
-        return read_facts(text)
+        if not is_japanese(text):
+            return [read_facts(re.sub(_PREPOSITIONS.get(role or "", "^$"), "", respell(text)))]
     except Unreadable as refusal:
         if refusal.args:  # the words were known, and they clash
             raise
-    return read_facts(translate(text))
+    found = []
+    for english in translations(text):
+        with suppress(Unreadable):
+            found.append(read_facts(respell(english)))
+    if not found:
+        raise Unreadable
+    return found
 
 
-def _marks_end(name: str) -> bool:
-    words = re.sub(r"[_\d]", " ", split_camel_case(name))
-    return bool(re.search(_END_NAME, words.lower(), re.ASCII))
+def _role(name: str) -> str | None:
+    """Whether an argument is a `start` or an `end`, or what comes `before` or `after` a date."""
+    words = re.sub(r"[\W_\d]", " ", split_camel_case(name)).lower()
+    for row in _ROLES:
+        roles = [
+            role
+            for role, marks in row.items()
+            if re.search(rf"(?<![a-z])(?:date|time)?(?:{marks})(?:date|time|at)?(?![a-z])", words)
+        ]
+        if roles:
+            return roles[0] if len(roles) == 1 else None
+    return None
+
+
+def _pin_to_now(facts: Facts, role: str | None) -> Facts:
+    """Turn "the last 7 days" into its start or its end."""
+    fact, span = one_of(facts, "recent", "coming")
+    if not fact:
+        return facts
+    if role not in ("start", "end"):
+        raise Ambiguous("It is a period, and one day or time is wanted.")
+    span = f"1 {span}" if span.isalpha() else span
+    if fact == "recent":
+        return {"back": span} if role == "start" else {"now": "now"}
+    return {"now": "now"} if role == "start" else {"ahead": span}
 
 
 class _Moment:
-    def __init__(self, facts: Facts, now: datetime, calendar: Calendar) -> None:
+    """The facts of one text, to be written as a date, a date-time or a time."""
+
+    def __init__(self, facts: Facts, now: datetime, calendar: Calendar, role: str | None) -> None:
+        facts = _pin_to_now(facts, role)
         if "the_day" in facts and DAY_FACTS.isdisjoint(facts):  # "the end of the day"
             facts = facts | {"day_step": "today"}
         self.facts, self.shift = split_shift(facts)
-        self.calendar = calendar
+        self.calendar, self.role = calendar, role
         self.home = now.tzinfo or UTC
-        self.zone, self.abbreviation = find_zone(facts.get("zone"), self.home)
+        self.zone_word = facts.get("offset") or facts.get("zone")
+        self.zone, self.abbreviation = find_zone(self.zone_word, self.home)
         self.now = now.astimezone(self.zone).replace(microsecond=0)
         self.dated = not DAY_FACTS.isdisjoint(self.facts)
         self.time_fact, _ = one_of(self.facts, *TIME_FACTS)  # empty for a plain day
 
     def as_date(self) -> Candidate:
         day = self._instant().date() if elapsed(self.shift) else self._day()
-        has_clock = self.time_fact not in ("", "now", "same_time")
+        is_edge = self.facts.get("named_time") in _EDGES
+        has_clock = self.time_fact not in ("", "now", "same_time") and not is_edge
         if has_clock:
             possible_times(self.facts)  # which one does not matter, but there must be one
-        if self.abbreviation or ("zone" in self.facts and has_clock):
+        if self.abbreviation or (self.zone_word and has_clock):
             there = self._instant()
             here = there.astimezone(self.home).date()
             if here != there.date() and there.time() not in _PADDING:
@@ -101,10 +203,10 @@ class _Moment:
         notes = [] if has_year else [str(self.zone)]
         return Candidate(day.isoformat(), ", ".join(notes + ["without the time"] * has_clock))
 
-    def as_date_time(self, name: str) -> Candidate:
+    def as_date_time(self) -> Candidate:
         if self.time_fact or self.abbreviation or "part" in self.facts or elapsed(self.shift):
             moment = self._instant() if self.dated else self._lone_time()
-        elif _marks_end(name):
+        elif self.role == "end":
             next_day = datetime.combine(self._day() + timedelta(days=1), time(), self.zone)
             moment = (next_day.astimezone(UTC) - timedelta(seconds=1)).astimezone(self.zone)
         else:
@@ -117,11 +219,34 @@ class _Moment:
         if self.time_fact == "now" and self.shift and not elapsed(self.shift):
             raise Ambiguous("It names no time of day.")
         text = self._write(self._instant()).partition("T")[2]
-        zoned, present = "zone" in self.facts, self.time_fact in ("now", "same_time")
+        if text.startswith("00:00:00") and self._ends_the_day():
+            text = "23:59:59" + text.removeprefix("00:00:00")
+        zoned, present = bool(self.zone_word), self.time_fact in ("now", "same_time")
         notes = [str(self.zone)] * (zoned or present)
         notes += ["without the day"] * (self.dated and self.time_fact != "now")
         # 15:30:00 is valid as it stands, so 15:30 gets no offset that it did not ask for.
         return Candidate(text if zoned else text[: -len("+00:00")], ", ".join(notes))
+
+    def _ends_the_day(self) -> bool:
+        """Whether a midnight is the one after the day, which as a `time` is not 00:00:00."""
+        if self.facts.get("named_time") in ("midnight", "午夜"):
+            return self.role == "end"
+        if self.time_fact not in ("hour", "spoken_hour"):
+            return False
+        is_24 = time_of_day(self.facts, dated=False) == timedelta(days=1)
+        if is_24 and self.role != "end" and "part" not in self.facts:
+            raise Ambiguous("It could be 23:59:59 or, on the next day, 00:00:00.")
+        return is_24 and self.role == "end"
+
+    def _edge(self) -> Edge | None:
+        """Which end of a period is meant: by the text's own words, or else by the name."""
+        if edge := _EDGES.get(self.facts.get("named_time", "")):
+            if edge == "end" and "week_step" in self.facts:
+                return None  # a week ends on Friday to some, and on Sunday to others
+            return edge
+        if self.time_fact or self.shift or "part" in self.facts:
+            return None
+        return _EDGES.get(self.role or "")
 
     def _day(self) -> date:
         """The day, moved by the calendar's part of the shift."""
@@ -129,7 +254,7 @@ class _Moment:
             raise Unreadable("It names no day.")
         # "Tomorrow 9am UTC" may count from the day that it is here, or the day that it is there.
         todays = {self.now.date(), self.now.date() if "now" in self.facts else self.calendar.today}
-        days = {replace(self.calendar, today=today).find(self.facts) for today in todays}
+        days = {replace(self.calendar, today=day).find(self.facts, self._edge()) for day in todays}
         return move(only(sorted(days)), self.shift)
 
     def _instant(self) -> datetime:
@@ -144,6 +269,10 @@ class _Moment:
         # The present needs no placing, even in an hour that the clocks repeat.
         present = self.time_fact == "now" and day == self.now.date() and not self.abbreviation
         start = self.now if present else place(wall, self.zone, self.abbreviation)
+        if "offset" in self.facts and "zone" in self.facts:  # "+01:00[Europe/Paris]"
+            named, _ = find_zone(self.facts["zone"], self.zone)
+            if start.astimezone(named).utcoffset() != start.utcoffset():
+                raise Unreadable("Its offset and its time zone do not agree.")
         return (start.astimezone(UTC) + elapsed(self.shift)).astimezone(self.zone)
 
     def _lone_time(self) -> datetime:

@@ -28,7 +28,7 @@ _TERM = rf"(\d+(?:\.\d+)?[ -]?|an? )({any_of(UNITS)})(?![a-z])"
 SPAN = rf"{_TERM}(?:,? ?(?:and |又)?{_TERM})*"
 
 # Largest first, each with how many of the next it holds. Half a month has no one length.
-_SIZES = {"years": 12, "months": 0, "fortnights": 2, "weeks": 7, "days": 24}
+_SIZES = {"years": 4, "quarters": 3, "months": 0, "fortnights": 2, "weeks": 7, "days": 24}
 _SIZES |= {"hours": 60, "minutes": 60, "seconds": 0}
 _DATE_LETTERS = {"years": "Y", "months": "M", "days": "D"}
 _TIME_LETTERS = {"hours": "H", "minutes": "M", "seconds": "S"}
@@ -48,7 +48,7 @@ def read_span(text: str) -> Span:
     span, carried = Span(), Fraction()
     for unit, size in _SIZES.items():
         amount = amounts.get(unit, 0) + carried
-        span[unit] = 0 if unit == "fortnights" else int(amount)
+        span[unit] = 0 if unit in ("quarters", "fortnights") else int(amount)
         if amount != span[unit] and not size:
             raise Unreadable(f"It is not a whole number of {unit}.")
         carried = (amount - span[unit]) * size
@@ -59,7 +59,8 @@ def read_duration(text: str) -> str:
     if re.fullmatch(r"\d+:\d\d", text):
         raise Ambiguous("It could be hours and minutes, or minutes and seconds.")
     text = re.sub(r"^(\d+):([0-5]\d):([0-5]\d)$", r"\1h\2m\3s", text)
-    if iso := re.fullmatch(r"p([\d.ymwd]*)(?:t([\d.hms]+))?", text):
+    text = re.sub(r"^(\d+ ?(?:h|小时)[0-5]\d)$", r"\1m", text)  # 1h30
+    if iso := re.fullmatch(r"p((?:[\d.]+[ymwd])*)(?:t((?:[\d.]+[hms])+))?", text):
         text = iso[1].replace("m", "mo") + (iso[2] or "")
     if not (match := re.fullmatch(rf"(?:for |p(?=\d+[hs]$))?({SPAN})\.?", text, re.ASCII)):
         raise Unreadable
@@ -94,6 +95,7 @@ Facts = dict[str, str]  # in the order of the text
 DAY_FACTS = frozenset(
     {"year", "short_year", "month", "day", "bare_day", "digits", "weekday", "nth", "last"}
     | {"year_step", "month_step", "week_step", "day_step", "nearest", "occurrence", "now"}
+    | {"quarter", "quarter_step", "week", "weekend", "this_weekday"}
 )
 TIME_FACTS = ("hour", "spoken_hour", "named_time", "same_time", "now")  # each rules out the rest
 
@@ -101,21 +103,41 @@ _MONTH, _WEEKDAY, _PART = any_of(MONTHS), any_of(WEEKDAYS), any_of(DAY_PARTS)
 _STEP, _ZH_STEP = "this|current|next|last|previous", "上{1,3}|下{1,3}|这|本"
 _TH = "(?:st|nd|rd|th)"
 _YEAR = r"(?:1[6-9]|2[01])\d\d"
-_OF_MONTH = rf"(?= (?:of|in) (?:{_MONTH}|(?:the )?(?:{_STEP}|the) month))"
+_OF_PERIOD = (
+    rf"(?= (?:of|in) (?:{_MONTH}|{_YEAR}|q[1-4]|(?:the )?(?:{_STEP}|the) (?:month|quarter|year)))"
+)
+_WITHIN = r"^(?:(?:in|over|for|during|within|from) )?"
+_ONE = "hour|day|week|fortnight|month|year"
+_ZONE_OFFSET = r"(?:utc|gmt) ?[+-]\d\d?(?::?\d\d)?|\+\d\d:?\d\d|(?<=[\dm] )-[01]\d:?[034][05]"
 _AT = r"(?:(?:at|@|for) ?)?(?:(?:around|about) )?"
 _HOUR = r"(?P<hour>\d\d?)"
 _MINUTE = r"(?P<minute>\d\d)"
 _SECOND = r"(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?"
 _MERIDIEM = "(?: ?(?P<meridiem>[ap]m))"
-_OFFSET = r"(?: ?(?P<zone>[+-](?:0\d|1[0-4])(?::?\d\d)?|\+\d:\d\d))?"
+_OFFSET = r"(?: ?(?P<offset>[+-](?:0\d|1[0-4])(?::?\d\d)?|\+\d:\d\d))?"
 
 # The first phrase that matches wins.
 _PHRASES = (
+    # Periods that end or start now. "Last week" is the calendar's, and "the last week" is not.
+    rf"{_WITHIN}(?:the )?(?:last|past|previous) (?P<recent>{SPAN}|hour)$",
+    rf"{_WITHIN}(?:the last|(?:the |this )?past) (?P<recent>{_ONE})$",
+    rf"{_WITHIN}(?:the )?(?:next|coming) (?P<coming>{SPAN})$",
+    rf"^(?:(?:最?近|过去)的?(?P<recent>{SPAN})|(?:未来|今后|接下来)的?(?P<coming>{SPAN}))[内里]?$",
+    # Quarters, weekends, and periods in digits.
+    r"q(?P<quarter>[1-4])",
+    rf"(?P<quarter>[1-4]){_TH} quarter",
+    r"第?(?P<quarter>[1-4])季度",
+    rf"(?P<quarter_step>{_STEP}|(?<=of )the) quarter",
+    rf"(?P<quarter_step>{_ZH_STEP})1?个?季度",
+    rf"(?P<week_step>{_STEP}) (?P<weekend>weekend)",
+    rf"(?P<week_step>{_ZH_STEP})1?个?(?P<weekend>周末)",
+    rf"(?:^|(?<=of ))(?P<year>{_YEAR})(?:[-/.](?P<month>\d\d?)|-?w(?P<week>\d\d))$",
+    rf"(?:^|(?<=of ))(?P<month>\d\d?)/(?P<year>{_YEAR})$",
     # Shifts: "in 2 hours", "3天前", "now-7d", "the day after" tomorrow.
     rf"in (?P<ahead>{SPAN})(?:'?s?'? time| from now)?",
     rf"(?P<ahead>{SPAN}) (?:later|hence|(?:from|after) now)",
     rf"(?P<back>{SPAN}) (?:ago|back|earlier|before now)",
-    rf"(?:now|^|(?<=today)) ?(?:\+ ?(?P<plus>{SPAN})|- ?(?P<minus>{SPAN}))",
+    rf"(?:now|^|(?<=today)|(?<=\d)(?= [+-] )) ?(?:\+ ?(?P<plus>{SPAN})|- ?(?P<minus>{SPAN}))",
     # "The 3 days after Friday" are a period.
     rf"(?P<after>(?<!the ){SPAN}|day(?= after)) (?:after|from)",
     rf"(?P<before>(?<!the ){SPAN}|day) (?:before|prior to)",
@@ -123,7 +145,7 @@ _PHRASES = (
     r"(?<=的)(?:后(?P<plus>1天)|前(?P<minus>1天))",
     # Dates in digits.
     rf"(?P<year>{_YEAR})(?P<month>\d\d)(?P<day>\d\d)"
-    rf"(?:[t ]?(?P<hour>\d\d){_MINUTE}{_SECOND}{_OFFSET})?",
+    rf"(?:[t ]?(?P<hour>\d\d){_MINUTE}(?:{_SECOND}|(?<=t\d{{4}})){_OFFSET})?",
     r"(?P<year>\d{4})(?P<_>[-/. ]) ?(?P<month>\d\d?)(?P=_) ?(?P<day>\d\d?)[日号]?",
     rf"(?P<digits>\d\d?(?P<_>[-/.])(?:\d\d?|{_MONTH})(?P=_)(?:\d{{4}}|\d\d?))",
     r"(?P<digits>\d\d?/\d\d?|\d\d-\d\d)",
@@ -135,33 +157,36 @@ _PHRASES = (
     rf"{_AT}{_HOUR}:{_MINUTE}(?::{_SECOND})?{_MERIDIEM}?",
     rf"{_AT}(?P<spoken_hour>\d\d?)(?:[._]{_MINUTE})?(?: o'?clock)?"
     rf"(?:{_MERIDIEM}|(?<=clock)|(?= (?:in the |at |this |to){_PART}))",
+    rf"^(?P<spoken_hour>\d\d?)(?= (?:tomorrow|yesterday|{_WEEKDAY}) {_PART})",
     rf"(?:at|@) ?(?P<spoken_hour>\d\d?)(?:[._]{_MINUTE})?",
     rf"(?:{_HOUR}时|(?P<spoken_hour>\d\d?)点钟?)"
     r"(?:(?P<minute>\d\d|\d(?=分))(?:分(?:(?P<second>\d\d?)秒)?)?)?(?:整|左右)?",
     rf"{_AT}(?:12 )?(?P<named_time>noon|midday|midnight)",
-    r"(?P<named_time>正午|午夜|中午(?!\d))",
+    r"(?P<named_time>正午|午夜|中午(?!\d)|(?<=[月年度])[初底末])",
     r"(?:at )?(?P<named_time>start|beginning|end) of"
     r"(?: (?:the )?(?P<the_day>day)(?! after| before))?",
     r"(?:at )?(?P<same_time>(?:this|(?:the )?same) time|这个?时候|这个时间)",
     r"(?P<now>(?:right |just )?now|at present|at the moment|current (?:time|date)"
     r"|现在|此刻|当前(?:时间|日期)?)",
     # Zones.
-    r"(?P<zone>(?:utc|gmt) ?[+-]\d\d?(?::?\d\d)?|\+\d\d:?\d\d|(?<=[\dm] )-[01]\d[034][05])",
+    rf"(?P<offset>{_ZONE_OFFSET})",
     rf"(?P<zone>[a-z]+(?:/[a-z_-]+){{1,2}}|{any_of(ZONE_NAMES, ZONE_ABBREVIATIONS)})",
     # Days, weeks, months and years, counted from the present one.
     rf"(?P<day_step>this|last(?= ni)|to(?=ni)) ?(?P<part>{_PART})",
     r"(?P<day_step>today|tomorrow|tmrw?|yesterday)",
     r"(?P<day_step>大?[前后]|[昨今明])(?:[天日]|(?=[早晨晚夜]))",
-    rf"(?:(?P<nth>[1-5]){_TH}|(?P<last>last)) (?:(?P<weekday>{_WEEKDAY})|day){_OF_MONTH}",
+    rf"(?:(?P<nth>[1-5]){_TH}|(?P<last>last)) (?:(?P<weekday>{_WEEKDAY})|day){_OF_PERIOD}",
     rf"(?:第(?P<nth>[1-5])|(?P<last>最后)1)(?:个?周(?P<weekday>{_WEEKDAY})|天)",
     rf"(?:this )?(?P<nearest>coming|upcoming|past) (?P<weekday>{_WEEKDAY})",
+    rf"(?P<this_weekday>this) (?P<weekday>{_WEEKDAY})",
     rf"(?P<week_step>{_STEP}) (?:week(?:'s)?|(?P<weekday>{_WEEKDAY}))",
+    r"(?<=of )(?P<week_step>the) week",
     rf"(?P<month_step>{_STEP}|(?<=of )the) month",
-    rf"(?P<year_step>{_STEP}) year",
+    rf"(?P<year_step>{_STEP}|(?<=of )the) year",
     rf"(?P<occurrence>next|last) (?=\d|{_MONTH})",
     rf"(?P<week_step>{_ZH_STEP})1?个?(?:周|星期|礼拜)",
     rf"(?P<month_step>{_ZH_STEP})1?个?月",
-    r"(?P<year_step>大?[前后]|[去今明])年",
+    r"(?P<year_step>大?[前后]|[去今明本])年度?",
     # The pieces of a date.
     rf"周?(?P<weekday>{_WEEKDAY})",
     rf"(?P<part>{_PART})",
@@ -174,6 +199,7 @@ _PHRASES = (
     r"(?P<bare_day>\d\d?)",
     # Words that only join phrases, and so cannot end the text.
     r"(?:on|of|in|the|at(?! \d))(?= )|[的在于](?=.)",
+    r"(?P<zone>[a-z]+(?: [a-z]+)? time|[一-鿿]{2,6}?时间)",  # a place's
     r"(?<=.)[-/](?=.)(?!\d\d:\d\d$)",  # the tail of 2025-08-01-05:00 may be an offset
     r"(?<!\d)\.|\.(?!\d)|[ ,()\[\]]|!$",
 )

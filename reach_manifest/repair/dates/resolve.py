@@ -4,12 +4,13 @@ import re
 from calendar import monthrange
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
-from functools import cache
-from zoneinfo import ZoneInfo, available_timezones
+from typing import Literal
+from zoneinfo import ZoneInfo
 
 from reach_manifest.repair.base import Ambiguous, Unreadable
+from reach_manifest.repair.codes import time_zone
 from reach_manifest.repair.dates.grammar import (
     DAY_FACTS,
     TIME_FACTS,
@@ -35,24 +36,78 @@ from reach_manifest.repair.dates.words import (
 _DIRECTIONS = {"past": -1, "last": -1, "future": 1, "next": 1, "coming": 1, "upcoming": 1}
 _FIELDS = {"D": "day", "M": "month", "Y": "year"}
 _PLACES = ("day", "nth", "last")  # the ways to name a day of a month
-_PERIODS = ("month", "month_step", "year", "short_year", "year_step")
+_YEARS = ("year", "short_year", "year_step")
+_PERIODS = ("month", "month_step", *_YEARS)
+_ONLY_PERIODS = ("quarter", "quarter_step", "week", "weekend")  # they never help to name a day
+_SINGLE_DAYS = ("day", "weekday", "day_step", "now")
 _LEAP_GAP = 8  # the most years between two of any date
+
+
+Edge = Literal["start", "end"]
 
 
 @dataclass(frozen=True, slots=True)
 class Calendar:
+    """Finds days, as seen from `today` and with a parameter's and a manifest's settings."""
+
     today: date
     prefer: str | None
     date_order: str | None
 
-    def find(self, facts: Facts) -> date:
+    def find(self, facts: Facts, edge: Edge | None) -> date:
+        """The day that the facts name. For a period, that is the day at its `edge`."""
         facts = self._name_digits(facts)
+        if facts.keys().isdisjoint(_SINGLE_DAYS):
+            return self._edge_of_period(facts, edge)
+        if not facts.keys().isdisjoint(_ONLY_PERIODS):
+            raise Unreadable("It names more than one day.")
         day = self._settle(facts)
         if "weekday" in facts and WEEKDAYS[facts["weekday"]] != day.weekday():
             raise Unreadable(f"{spell(day)} is a {WEEKDAY_NAMES[day.weekday()].title()}.")
         if not self._fits(day, facts):
             raise Unreadable("It names more than one day.")
         return day
+
+    def _edge_of_period(self, facts: Facts, edge: Edge | None) -> date:
+        first, last = self._period(facts)
+        fact, word = one_of(facts, "nth", "last")
+        if fact:  # "the first day of next year"
+            return last if fact == "last" else first + timedelta(int(word) - 1)
+        if edge is None:
+            raise Ambiguous(f"It is a period, from {spell(first)} to {spell(last)}.")
+        return first if edge == "start" else last
+
+    def _period(self, facts: Facts) -> tuple[date, date]:
+        """The first and the last day of a week, a weekend, a month, a quarter or a year."""
+        year = self._year(facts)
+        fact, word = one_of(facts, "week", "week_step", "month", "month_step", *_ONLY_PERIODS[:2])
+        if fact.endswith("_step") and (year is not None or "occurrence" in facts):
+            raise Unreadable("It names more than one period.")
+        if fact == "week" and year:
+            monday = date.fromisocalendar(year, int(word), 1)
+            return monday, monday + timedelta(6)
+        if fact == "week_step":
+            monday = self.today + timedelta(-self.today.weekday(), weeks=STEPS[word])
+            return monday + timedelta(5 if "weekend" in facts else 0), monday + timedelta(6)
+        if fact:
+            months = 3 if fact.startswith("quarter") else 1
+            first = self._first_of(months, fact, word, facts)
+        elif year is not None:
+            months, first = 12, date(year, 1, 1)
+        else:
+            raise Unreadable("It names no day.")
+        return first, move(first, Span(months=months)) - timedelta(1)
+
+    def _first_of(self, months: int, fact: str, word: str, facts: Facts) -> date:
+        """The first day of a month, or of a quarter if `months` is 3."""
+        current = date(self.today.year, (self.today.month - 1) // months * months + 1, 1)
+        if fact.endswith("_step"):
+            return move(current, Span(months=months * STEPS[word]))
+        month = (_month(word) - 1) * months + 1
+        if (year := self._year(facts)) is not None:
+            return date(year, month, 1)
+        firsts = [date(self.today.year + step, month, 1) for step in (-1, 0, 1)]
+        return replace(self, today=current)._choose(firsts, facts)
 
     def _name_digits(self, facts: Facts) -> Facts:
         """Say which of 03/04/2025 is the day, and whether a bare number is one."""
@@ -96,22 +151,25 @@ class Calendar:
 
     def _settle(self, facts: Facts) -> date:
         """The day by the firmest fact. `find` checks the other facts against it."""
-        fact, word = one_of(facts, "now", "day_step", "week_step", "nearest")
+        fact, word = one_of(facts, "now", "day_step", "week_step", "nearest", "this_weekday")
         if fact and facts.keys().isdisjoint(_PLACES) and not facts.keys().isdisjoint(_PERIODS):
             raise Unreadable("It names a period, not a day.")  # "2019 - today"
         if fact in ("now", "day_step"):
             return self.today + timedelta(STEPS.get(word, 0))
         if fact and "weekday" not in facts:
-            raise Ambiguous("It names a week, not a day.")
+            raise Unreadable("It names a week, not a day.")
         if fact or DAY_FACTS & facts.keys() == {"weekday"}:
             return self._weekday(facts)
         if facts.keys().isdisjoint(_PLACES):
             raise Unreadable("It names no single day.")
         days = self._in_months(facts)
+        is_pinned = self._year(facts) is not None or "month_step" in facts
+        return only(days) if is_pinned and "occurrence" not in facts else self._choose(days, facts)
+
+    def _choose(self, days: list[date], facts: Facts) -> date:
+        """One of the same day in several months or years, by "next", "last" or `prefer`."""
         if "occurrence" in facts:
             return self._occurrence(days, _DIRECTIONS[facts["occurrence"]])
-        if self._year(facts) is not None or "month_step" in facts:
-            return only(days)
         return self._preferred(days)
 
     def _weekday(self, facts: Facts) -> date:
@@ -119,6 +177,8 @@ class Calendar:
         days = [self.today + timedelta(ahead, weeks=weeks) for weeks in (-1, 0, 1)]
         if "week_step" in facts:
             return days[1] + timedelta(weeks=STEPS[facts["week_step"]])
+        if "this_weekday" in facts:  # once this week's is over, people mean either
+            return days[1] if ahead >= 0 else self._preferred(days)
         if "nearest" in facts:
             others = [day for day in days if day != self.today]
             return only(self._nearest(others, _DIRECTIONS[facts["nearest"]]))
@@ -138,7 +198,7 @@ class Calendar:
         return [day for month in months for day in _in_month(month, facts)]
 
     def _year(self, facts: Facts) -> int | None:
-        fact, word = one_of(facts, "year", "short_year", "year_step")
+        fact, word = one_of(facts, *_YEARS)
         if fact == "year_step":
             return self.today.year + STEPS[word]
         return self._full_year(word) if fact else None
@@ -205,10 +265,10 @@ def spell(day: date, *, year: bool = True) -> str:
 
 _DAY = timedelta(days=1)
 _NAMED = (
-    dict.fromkeys(("start", "beginning"), timedelta())
+    dict.fromkeys(("start", "beginning", "初"), timedelta())
     | dict.fromkeys(("noon", "midday", "正午", "中午"), _DAY / 2)
     | dict.fromkeys(("midnight", "午夜"), _DAY)
-    | {"end": _DAY - timedelta(seconds=1)}
+    | dict.fromkeys(("end", "底", "末"), _DAY - timedelta(seconds=1))
 )
 
 
@@ -267,7 +327,7 @@ def _is_24_hour(digits: str, facts: Facts) -> bool:
 
 
 # Each shift's direction, and the side of it on which the text names the start.
-_SHIFTS = {
+SHIFTS = {
     "ahead": (1, None),
     "back": (-1, None),
     "after": (1, "right"),
@@ -279,10 +339,10 @@ _SHIFTS = {
 
 def split_shift(facts: Facts) -> tuple[Facts, Span]:
     """The facts of the start, and how far to move from it."""
-    fact, text = one_of(facts, *_SHIFTS)
+    fact, text = one_of(facts, *SHIFTS)
     if not fact:
         return facts, Span()
-    direction, side = _SHIFTS[fact]
+    direction, side = SHIFTS[fact]
     span = read_span("1 day" if text == "day" else text)
     if side == "left" and (span["years"] > 99 or re.match(r"0\d+年", text)):
         raise Unreadable("It names a period, not a day.")  # 2018年以前 is "before 2018"
@@ -311,14 +371,9 @@ def find_zone(word: str | None, home: tzinfo) -> tuple[tzinfo, str | None]:
         return ZoneInfo(key) if key else home, word.upper()
     elif word in ZONE_NAMES:
         return ZoneInfo(ZONE_NAMES[word]), None
-    elif word in _places():
-        return ZoneInfo(_places()[word]), None
+    elif key := time_zone(word) or "":
+        return ZoneInfo(key), None
     raise Unreadable
-
-
-@cache
-def _places() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones()}
 
 
 def place(wall: datetime, zone: tzinfo, abbreviation: str | None = None) -> datetime:

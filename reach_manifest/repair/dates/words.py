@@ -1,9 +1,7 @@
 """The English and Chinese words for days and times, and what each one means."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
 from typing import TypeVar
 
 from reach_manifest.core.text import narrow
@@ -60,6 +58,7 @@ DAY_PARTS = _table(
 UNITS = _table(
     {
         "years|year|yrs|yr|y|年": "years",
+        "quarters|quarter|个季度": "quarters",
         "months|month|mos|mo|个月": "months",
         "fortnights|fortnight": "fortnights",
         "weeks|week|wks|wk|w|个星期|星期|个礼拜|礼拜|周": "weeks",
@@ -82,15 +81,29 @@ ZONE_ABBREVIATIONS = _table(
         "jst": "Asia/Tokyo",
         "kst": "Asia/Seoul",
         "aest|aedt": "Australia/Sydney",
+        "acst|acdt": "Australia/Adelaide",
+        "awst": "Australia/Perth",
+        "nzst|nzdt": "Pacific/Auckland",
+        "eet|eest": "Europe/Athens",
+        "msk": "Europe/Moscow",
+        "sast": "Africa/Johannesburg",
+        "akst|akdt": "America/Anchorage",
+        "hst": "Pacific/Honolulu",
         "ast|bst|cst|ist": "",
     }
 )
 ZONE_NAMES = _table(
     {
         "z|utc|gmt": "UTC",
-        "et|eastern time|美东时间": "America/New_York",
-        "pt|pacific time|美西时间": "America/Los_Angeles",
-        "beijing time|china standard time|北京时间": "Asia/Shanghai",
+        "et|eastern time|eastern": "America/New_York",
+        "ct|central time|central": "America/Chicago",
+        "mt|mountain time|mountain": "America/Denver",
+        "pt|pacific time|pacific": "America/Los_Angeles",
+        "china standard time": "Asia/Shanghai",
+        "sgt": "Asia/Singapore",
+        "pht": "Asia/Manila",
+        "ict": "Asia/Bangkok",
+        "brt": "America/Sao_Paulo",
     }
 )
 
@@ -142,8 +155,9 @@ def _ordinal(match: re.Match[str]) -> str:
 
 
 def _chinese(match: re.Match[str]) -> str:
-    touches_digit = match.string[: match.start()][-1:].isdigit()  # 01-29五点
-    return " " * touches_digit + _digits(match[0])
+    """Digits for a Chinese number, kept apart from other digits, as in 01-29五点."""
+    before, after = match.string[: match.start()][-1:], match.string[match.end() :][:1]
+    return " " * before.isdigit() + _digits(match[0]) + " " * after.isdigit()
 
 
 def _weekday(match: re.Match[str]) -> str:
@@ -156,6 +170,16 @@ _REWRITES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"^([a-z0-9]+_)+[a-z]+$", lambda m: m[0].replace("_", " ")),
     (r"\b(today|tomorrow|yesterday)'s date\b", r"\1"),
     (r"([昨今明前后])儿个?", r"\1天"),
+    (r"(?<=/\d{4}):(?=\d\d:)", " "),  # a web server's log: 05/Jan/2027:14:30:00
+    (r"\b([ecmp])(?:astern|entral|ountain|acific) ([sd])(?:tandard|aylight) time\b", r"\1\2t"),
+    (r"\beod\b", "end of day"),
+    (r"^(?:ytd|year[ -]to[ -]date)$", "since this year"),
+    (r"^(?:mtd|month[ -]to[ -]date)$", "since this month"),
+    (r"(?<=\d{4}) \([a-z ]+ time\)$", ""),  # JavaScript's "GMT+0100 (Central European Time)"
+    (r"\bof (?=(?:week|month|quarter|year)$)", "of the "),
+    (r"([年月])\1(?=[初底末])", r"\1"),
+    (r"^(?=月[初底末]|季度[初末])", "本"),
+    (r"^(?=年[初底末])", "今"),
     # The same day of another year, month or week.
     (r" ago (?=today|yesterday)", " before "),
     (r"(去年|上个?月|上周)的?今天", lambda m: f"今天1{_PERIODS[m[1][-1]]}前"),
@@ -179,15 +203,19 @@ _REWRITES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"\b(?:a )?quarter of an\b", "0.25"),
     (r"(\d+)个半", r"\1.5个"),
     (r"(\d+)([年天]|分钟?|个?小时)半", r"\1.5\2"),
-    (r"点半", "点30分"),
+    (r"(?<=\d)[点时]半", "点30分"),
     (r"(?<!\d)([13])刻钟?", lambda m: f"{15 * int(m[1])}分"),
     (r"半(?=个?小时|个钟头|年|分钟)", " 0.5"),
+    (r"\b(?:a )?quarter (?:before|till)\b", "quarter to"),
     (r"\b(?:a )?quarter (past|after|to)\b", r"15 minutes \1"),
     (r"\bhalf past\b", "30 minutes past"),
 )
 
 
 def respell(text: str) -> str:
+    """The text as the grammar reads it: in lower case, with numbers as digits."""
+    if re.search("(?<![大々])[前後]日", text):
+        raise Unreadable("That word means another day in Japanese than in Chinese.")
     text = " ".join(narrow(text).translate(_CHARACTERS).split())
     if re.search(r"^[^PpHh]*\d ?M\b", text, re.ASCII):
         raise Unreadable("The M could be minutes or months.")
@@ -196,34 +224,3 @@ def respell(text: str) -> str:
         text = re.sub(pattern, replacement, text, flags=re.ASCII)
     # Chinese needs no spaces, so they mean nothing beside its characters.
     return re.sub(r" +(?=[一-鿿])|(?<=[一-鿿]) +", "", text).strip()
-
-
-# No Slavic language in Latin script: "listopad" is November in Poland and October in Croatia.
-LANGUAGES = ["de", "es", "fr", "it", "nl", "pt", "ru"]
-_DAYS = {"1 day ago": "yesterday", "0 day ago": "today", "in 1 day": "tomorrow"}
-_JOINERS = r"(?<=\w) del? (?=\w)|(?<=\b1)(?:er|º)|(?<=\d{4}) ?г\b\.?|^(?:le|el|am) "
-
-
-def translate(text: str) -> str:
-    # Without a year around it, "ago", "set" or "out" is more likely English than a month.
-    shortest = 3 if re.search(r"\d{4}", text) else 4
-
-    def english(word: re.Match[str]) -> str:
-        return _dictionary().get(word[0], word[0]) if len(word[0]) >= shortest else word[0]
-
-    return re.sub(r"[a-zà-ÿа-яё]+(?:['ʼ][a-z]+)?", english, re.sub(_JOINERS, " ", text))
-
-
-@cache
-def _dictionary() -> dict[str, str]:
-    """Each word that means one thing in all the languages that have it."""
-    from dateparser.languages.loader import default_loader
-
-    meanings = defaultdict(set)
-    for locale in default_loader.get_locales(languages=LANGUAGES):
-        entries = {name: locale.info[name] for name in (*MONTH_NAMES, *WEEKDAY_NAMES)}
-        entries |= {name: locale.info["relative-type"][key] for key, name in _DAYS.items()}
-        for name, words in entries.items():
-            for word in words:
-                meanings[word.lower()].add(name)
-    return {word: names.pop() for word, names in meanings.items() if len(names) == 1}
