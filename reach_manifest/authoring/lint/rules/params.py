@@ -19,6 +19,11 @@ _MEASURE = re.compile(
     r"\b(weight|height|width|distance|radius|duration|timeout|interval|delay|ttl|speed"
     r"|temperature|price|amount|cost|fee|budget)$"
 )
+_RATE = re.compile(
+    r"\b((interest|tax|vat|discount|growth|return|inflation|commission|fee|conversion|error|success"
+    r"|failure|churn|annual|yearly|monthly|mortgage|dividend) rate|rate of (return|interest)"
+    r")$"
+)
 _PAGE_SIZE = re.compile(r"^(limit|per page|page ?size|max results|top [kn]?|top|page limit)$")
 _SYNTAX = re.compile(
     r"\b(cron|jql|cql|selector|expression|locale|time ?zone|(country|language) code)$"
@@ -32,6 +37,10 @@ _STANDARD = re.compile(
 
 _MOMENT_IN_CHINESE = re.compile("(日期|时间)[。.]?$")
 _MEASURE_IN_CHINESE = re.compile("重量|高度|距离|半径|时长|超时|速度|气温|价格|金额")
+_RATE_IN_WORDS = re.compile(r"(?i)\b(interest|tax|discount|growth) rate|[利税费]率|折扣率|增长率")
+_SAYS_THE_SCALE = re.compile(
+    r"(?i)per ?cent|fraction|decimal|basis point|\b0 ?(-|to|and) ?1|0\.\d|[%‰]|百分|小数|基点"
+)
 _SHOWS_A_SAMPLE = re.compile(r"(?i)e\.g\.|example|such as|\blike\b|`|例如|比如|示例|[如例][:： ]")
 _MOST_CODES = 20  # a longer list is a standard one, such as the provinces
 _SAYS_WHAT_FITS = frozenset({"type", "enum", "const", "anyOf", "oneOf", "allOf", "properties"})
@@ -110,6 +119,26 @@ def missing_unit(subject: Subject) -> Iterator[Finding]:
         is_ratio = param.schema.get("maximum", 3) <= 2  # such as a model's temperature
         if is_measure and _lacks(param, "unit") and not (UNIT_WORD.search(said) or is_ratio):
             yield _on(param, "has no unit. Add `unit`, and a value in another one is converted.")
+
+
+@rule(
+    "missing-scale",
+    "warning",
+    within="params",
+    example="""
+    - tax_rate: {type: number, description: The rate of tax.}
+    + tax_rate: {type: number, unit: percent, description: The rate of tax.}
+    """,
+)
+def missing_scale(subject: Subject) -> Iterator[Finding]:
+    """A rate could be a percentage or a fraction, and a model sends 5 where 0.05 is wanted."""
+    for param in _of_type(subject, "number"):
+        is_rate = _is_named(param, _RATE) or _RATE_IN_WORDS.search(param.description)
+        is_bounded = param.schema.get("maximum", param.schema.get("exclusiveMaximum")) in (1, 100)
+        is_told = _SAYS_THE_SCALE.search(f"{param.name} {param.description}")
+        if is_rate and _lacks(param, "unit") and not (is_bounded or is_told):
+            fix = "Add `unit: percent`, or `maximum: 1` and the word fraction."
+            yield _on(param, f"could be a percentage or a fraction. {fix}")
 
 
 @rule(

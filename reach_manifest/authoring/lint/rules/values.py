@@ -1,4 +1,4 @@
-"""Schemas and values."""
+"""Schemas that contradict themselves, and defaults, examples and arguments that do not fit."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -58,9 +58,20 @@ _MEANT_UNITS = {
     """,
 )
 def invalid_default(subject: Subject) -> Iterator[Finding]:
-    """A `default` does not fit its own schema, and would be sent all the same."""
+    """A `default` does not fit its own schema, and would be sent all the same.
+
+    A parameter's default date may be in words, such as `1 hour ago`.
+    """
+    in_words = {
+        subject.at(key, "params", name)
+        for key, tool in subject.tools.items()
+        for name, default in tool.defaults.items()
+        if isinstance(default, str) and name in (_checked(tool, name, {}) or ())
+    }
     for path, node in subject.nodes:
-        if node.get("default") is not None and (why := _misfit(node["default"], node, subject)):
+        if node.get("default") is None or path in in_words:
+            continue
+        if why := _misfit(node["default"], node, subject):
             yield Finding((*path, "default"), f"The default does not fit. {why}")
 
 
@@ -172,6 +183,9 @@ def idle_keyword(subject: Subject) -> Iterator[Finding]:
                 fix = f"Did you mean `{twin}`?" if twin else "Change the type, or remove it."
                 message = f"`{keyword}` checks only `type: {_BEARS_ON[keyword][0]}`. {fix}"
                 yield Finding((*path, keyword), message, at_key=True)
+        if "wire_format" in node and not node.get("inferred"):
+            message = "Below the top level, `wire_format` does nothing without `inferred: true`."
+            yield Finding((*path, "wire_format"), message, at_key=True)
         written = node.get("format", "")
         if (meant := _FORMATS.get(re.sub("[-_ ]", "", written.lower()), written)) != written:
             message = f"No date is read or checked for this format. Write `{meant}`."
@@ -204,7 +218,7 @@ def unsplit_enum(subject: Subject) -> Iterator[Finding]:
     """,
 )
 def unknown_unit(subject: Subject) -> Iterator[Finding]:
-    """A `unit` is neither one that Pint knows nor a currency code."""
+    """A `unit` is not one that Pint knows, a currency code, or a coin such as `cent`."""
     for path, node in subject.nodes:
         if (unit := node.get("unit", "m")) not in EVERYDAY_UNITS and not repair.is_unit(unit):
             likely = _MEANT_UNITS.get(unit.lower()) or unit
@@ -303,7 +317,7 @@ def _misfit_arguments(
         elif is_step and any(is_template(text) for _, text in strings((), value)):
             continue
         elif found := repair.problems(value, open_params[name].schema, tool.service.schemas):
-            if not _is_repairable(tool, name, value):
+            if _checked(tool, name, {name: value}) is None:
                 yield Finding((*path, name), f"`{tool.name}` refuses this `{name}`: {found[0]}")
             elif not is_step and value is not None:
                 message = f"This `{name}` needs repair, so it sets a bad example: {found[0]}"
@@ -313,13 +327,13 @@ def _misfit_arguments(
         yield Finding(path, f"`{tool.name}` also needs {_names(missing)}.", at_key=True)
 
 
-def _is_repairable(tool: Tool, name: str, value: Any) -> bool:
+def _checked(tool: Tool, name: str, arguments: dict[str, Any]) -> dict[str, Any] | None:
+    """The arguments after repair, were `name` the tool's only parameter. None is a refusal."""
     alone = replace(tool, params={name: tool.params[name]})
     try:
-        repair.check(alone, {name: value}, Settings())
+        return repair.check(alone, arguments, Settings())[0]
     except Failure:
-        return False
-    return True
+        return None
 
 
 def _names(names: Iterable[str]) -> str:
