@@ -319,7 +319,7 @@ def test_anthropic_gets_only_the_examples_that_fit():
 
 @pytest.mark.parametrize(
     ("effect", "read_only", "destructive"),
-    [("read", True, False), ("write", False, False), ("destructive", False, True)],
+    [("read", True, False), ("write", False, True), ("destructive", False, True)],
 )
 def test_mcp_annotations_follow_the_effect(effect, read_only, destructive):
     annotations = definition(load(effect=effect), "mcp")["annotations"]
