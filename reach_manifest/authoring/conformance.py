@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from importlib import import_module
-from itertools import groupby
+from itertools import chain, groupby
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
@@ -12,6 +13,7 @@ from reach_manifest.core import jsondata
 from reach_manifest.core.diagnostics import dotted
 from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.routes import PLACEHOLDER
+from reach_manifest.core.schema import type_of
 from reach_manifest.core.secrets import is_secret_name
 from reach_manifest.documents import Document
 
@@ -21,11 +23,22 @@ if TYPE_CHECKING:
 
 # With these gone and every `$ref` local, no library has an address left to fetch.
 _ADDRESSES = frozenset({"$id", "$schema", "$dynamicRef", "$recursiveRef", "jsonSchemaDialect"})
+_MAY_POINT_ELSEWHERE = re.compile(
+    rb'"\$ref":"(?!#)|"\$(id|schema|dynamicRef|recursiveRef)"|"jsonSchemaDialect"'
+)
 _BUNDLED = re.compile(r"https?://json-schema\.org/draft(-0[467]|/2019-09|/2020-12)/schema#?")
 _LONGEST = 200
+_META_FORMATS = ("regex", "uri", "uri-reference")  # those that the metaschemas use
+# A `default` beside only these is right if it has the `type`, and is in the `enum`.
+_PLAIN_KEYWORDS = frozenset(
+    {"type", "enum", "default", "description", "title", "example", "deprecated", "readOnly"}
+    | {"nullable"}
+)
 
 
 class Conformance:
+    """Checks one document, and exchanges with its API, against the OpenAPI standard."""
+
     def __init__(self, document: Document) -> None:
         self._document = document
         self._elsewhere: set[DataPath] = set()  # where a reference to another file was
@@ -48,6 +61,7 @@ class Conformance:
                     yield path, _brief(error)
         elif not self._elsewhere:
             checks = {key: _placing(check) for key, check in standard.keyword_validators.items()}
+            checks["schema"] = _screening(checks["schema"], _Screen(data, str(self.version)))
             placing = type(standard.__name__, (standard,), {"keyword_validators": checks})
             for error in placing(self._spec).root_validator(self._spec):
                 yield error.place, _brief(error)
@@ -94,10 +108,14 @@ class Conformance:
     def _spec(self) -> Any:
         from jsonschema_path import SchemaPath
 
-        plain = jsondata.loads(jsondata.encode(self._document.data))  # with no subclass of str
-        return SchemaPath.from_dict(self._sealed(plain, ()), resolved_cache_maxsize=4096)
+        text = jsondata.encode(self._document.data)
+        plain = jsondata.loads(text)  # with no subclass of str, and nothing left unread
+        if _MAY_POINT_ELSEWHERE.search(text):
+            plain = self._sealed(plain, ())
+        return SchemaPath.from_dict(plain, resolved_cache_maxsize=4096)
 
     def _sealed(self, node: Any, path: DataPath) -> Any:
+        """A copy without the addresses that a library might fetch."""
         if isinstance(node, list):
             return [self._sealed(item, (*path, index)) for index, item in enumerate(node)]
         if not isinstance(node, dict):
@@ -110,6 +128,101 @@ class Conformance:
             for key, value in node.items()
             if not (key in _ADDRESSES and isinstance(value, str) and not _BUNDLED.fullmatch(value))
         }
+
+
+class _Screen:
+    """Tells quickly which schemas openapi-spec-validator could find no fault in.
+
+    It takes seconds to walk a large document's schemas. Those that pass the screen are skipped, and
+    all others get its full check, so its findings and their wording stay the same.
+    """
+
+    def __init__(self, root: Any, version: str) -> None:
+        import jsonschema_rs
+
+        library = import_module("openapi_schema_validator.validators")
+        standard = getattr(library, f"OAS{version[1:]}Validator")
+        formats = standard.FORMAT_CHECKER
+        self._root = root
+        self._quiet: dict[int, bool] = {}
+        self._metaschema = jsonschema_rs.validator_for(
+            standard.META_SCHEMA,
+            retriever=library.OPENAPI_SPECIFICATIONS.contents,  # from the library's own files
+            validate_formats=True,
+            formats={name: partial(formats.conforms, format=name) for name in _META_FORMATS},
+        )
+
+    def is_well_formed(self, schema: Any) -> bool:
+        if not isinstance(schema, dict) or "$schema" in schema or "jsonSchemaDialect" in self._root:
+            return False
+        try:
+            return self._metaschema.is_valid(schema)
+        except ValueError:  # it holds a number that only Python can read
+            return False
+
+    def is_quiet(self, schema: Any) -> bool:
+        """Whether nothing in a schema, or behind its references, is of a kind that is checked.
+
+        Those are a `default`, and `required` beside `allOf`. A cycle counts as one too.
+        """
+        if not isinstance(schema, dict):
+            return isinstance(schema, bool)
+        if id(schema) not in self._quiet:
+            self._quiet[id(schema)] = False
+            self._quiet[id(schema)] = self._has_nothing_to_check(schema)
+        return self._quiet[id(schema)]
+
+    def _has_nothing_to_check(self, schema: dict[str, Any]) -> bool:
+        if "$ref" in schema:
+            return self.is_quiet(self._target(schema["$ref"]))
+        if ("allOf" in schema and "required" in schema) or not _has_right_default(schema):
+            return False
+        fields, required = schema.get("properties", {}), schema.get("required", [])
+        groups = [schema.get(key, []) for key in ("allOf", "anyOf", "oneOf")]
+        if not (isinstance(fields, dict) and all(type(g) is list for g in (required, *groups))):
+            return False
+        inner = [schema[key] for key in ("items", "not") if key in schema]
+        return all(map(self.is_quiet, chain(fields.values(), inner, *groups)))
+
+    def _target(self, ref: Any) -> Any:
+        node = self._root if str(ref).startswith("#/") else None
+        for step in str(ref).split("/")[1:]:
+            node = node.get(step) if isinstance(node, dict) else None
+        return node
+
+
+def _has_right_default(schema: dict[str, Any]) -> bool:
+    if "default" not in schema:
+        return True
+    value, values = schema["default"], schema.get("enum")
+    is_listed = values is None or (
+        isinstance(value, str) and type(values) is list and value in values
+    )
+    return schema.keys() <= _PLAIN_KEYWORDS and type_of(value) == schema.get("type") and is_listed
+
+
+class _Visited(set[int]):
+    """In place of the library's list, which it searches once for each schema."""
+
+    append = set.add
+
+
+def _screening(check: Any, screen: _Screen) -> Any:
+    """The library's check of a schema, which passes over what the screen has cleared."""
+
+    def call(
+        self: Any, schema: Any, *given: Any, meta_checked: bool = False, **options: Any
+    ) -> Any:
+        if not isinstance(self.visited_schema_ids, _Visited):
+            self.visited_schema_ids = _Visited()
+        value = schema.read_value()
+        meta_checked = meta_checked or screen.is_well_formed(value)
+        with suppress(RecursionError):
+            if meta_checked and screen.is_quiet(value):
+                return ()
+        return check.__call__(self, schema, *given, meta_checked=meta_checked, **options)
+
+    return type(check.__name__, (check,), {"__call__": call})
 
 
 def _cause(error: Any) -> Any:
