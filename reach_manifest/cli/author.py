@@ -1,6 +1,8 @@
 """The commands for a manifest's author: `init`, `import`, `validate`, `test`, `diff`, `schema`."""
 
+import re
 import shlex
+import sys
 from collections import Counter
 from dataclasses import asdict
 from functools import partial
@@ -25,6 +27,11 @@ from reach_manifest.cli.common import (
 if TYPE_CHECKING:
     from reach_manifest.authoring.examples import Outcome
     from reach_manifest.authoring.importer import Imported
+
+_MOST_OF_A_RULE = 5
+_VERDICTS = {"passed": ("ok  ", "green"), "failed": ("FAIL", "red"), "skipped": ("skip", "yellow")}
+_DIFF_COLOURS = {"- ": "red", "+ ": "green", "? ": "yellow"}
+_MARKS = {"added": ("+", "green"), "changed": ("~", "yellow"), "removed": ("-", "red")}
 
 
 def _complete_shipped(_context: click.Context, _option: click.Parameter, start: str) -> list[str]:
@@ -67,11 +74,27 @@ def init_command(file: Path, shipped: str | None, force: bool) -> None:
         tell(f"  reach-manifest {step} {shlex.quote(str(file))}")
 
 
-_MOST_OF_A_RULE = 5
+def _headers(_context: click.Context, _option: object, given: tuple[str, ...]) -> dict[str, str]:
+    headers = {}
+    for line in given:
+        if not (found := re.fullmatch(r"\s*([\w.-]+)\s*:\s*(.*?)\s*", line, re.ASCII)):
+            raise click.BadParameter("write it on one line, as 'Name: value'.")
+        headers[found[1]] = found[2]
+    return headers
 
 
-@click.command("import", short_help="Write a manifest from an OpenAPI document.")
-@click.argument("spec", type=click.Path())
+_header_option = click.option(
+    "--header",
+    "headers",
+    multiple=True,
+    metavar="'NAME: VALUE'",
+    callback=_headers,
+    help="Send this with a document's download, to its own origin only. Repeatable.",
+)
+
+
+@click.command("import", short_help="Write a manifest from OpenAPI, Postman or a curl command.")
+@click.argument("spec", type=click.Path(), required=False)
 @click.option(
     "-o",
     "--output",
@@ -79,27 +102,50 @@ _MOST_OF_A_RULE = 5
     type=click.Path(dir_okay=False, path_type=Path),
     help="The manifest to write, as .yaml or .json.",
 )
+@click.option(
+    "--curl",
+    metavar="COMMAND",
+    help="Make a tool of a curl command, or of stdin's with -. Adds to a manifest that exists.",
+)
 @click.option("--link", is_flag=True, help="Write only edits, laid over the document.")
 @click.option("--force", is_flag=True, help="Replace files that exist.")
+@_header_option
 @source_options
-def import_command(spec: str, output: Path, force: bool, **options: Any) -> None:
-    """Write a manifest from SPEC, a Swagger 2.0 or OpenAPI 3 document (a file or a URL).
+def import_command(
+    spec: str | None, output: Path, curl: str | None, force: bool, **options: Any
+) -> None:
+    """Write a manifest from SPEC: an OpenAPI document, a Postman collection or a Swagger UI page.
 
     \b
     reach-manifest import openapi.json -o shop.yaml --include tag:orders
-    reach-manifest import https://git.example.com/swagger.v1.json -o forge.yaml --link
+    reach-manifest import https://git.example.com/api/swagger -o forge.yaml --link
+    reach-manifest import --curl 'curl https://example.com/orders?status=paid' -o shop.yaml
     """
-    from reach_manifest.authoring.importer import import_document
+    from reach_manifest.authoring.importer import import_curl, import_document
 
-    with progress(f"Importing {spec}"):
-        imported = import_document(spec, output, **options)
+    if curl is not None:
+        if any((spec, *map(options.pop, ("link", "headers", "include", "exclude")))):
+            raise click.UsageError("--curl takes no SPEC, --link, --header or patterns.")
+        command = sys.stdin.read() if curl == "-" else curl
+        imported = import_curl(command, output, add=output.exists() and not force, **options)
+    elif spec is None:
+        raise click.UsageError("Give a SPEC, or --curl.")
+    elif re.match(r"\s*curl\s", spec):
+        raise click.UsageError("That is a curl command. Put --curl before it.")
+    else:
+        with progress("Importing"):
+            imported = import_document(spec, output, **options)
     try:
         imported.write(overwrite=force)
     except FileExistsError as error:
         raise click.ClickException(plain(f"{error}. Add --force to replace it.")) from error
     _tell_warnings(imported)
-    count = f"{imported.tools} tool{'s' if imported.tools > 1 else ''}"
-    tell(f"Wrote {' and '.join(map(str, imported.files))}, with {count}.", fg="green")
+    if imported.is_addition:
+        tell(f"Added {imported.tools[0]} to {output}.", fg="green")
+    else:
+        count = f"{len(imported.tools)} tool{'s' if len(imported.tools) > 1 else ''}"
+        tell(f"Wrote {' and '.join(map(str, imported.files))}, with {count}.", fg="green")
+    _tell_inferences(imported)
     _tell_next_steps(imported)
     tell(f"Next: `list` shows the tools of {output}, and `validate` what a model would trip on.")
 
@@ -115,6 +161,14 @@ def _tell_warnings(imported: "Imported") -> None:
             tell(f"… and {count - _MOST_OF_A_RULE} more [{rule}]; see `validate SPEC --all`.")
 
 
+def _tell_inferences(imported: "Imported") -> None:
+    counts = Counter(inference.kind for inference in imported.inferences if inference.kind)
+    if counts:
+        tell(f"Inferred {', '.join(f'{kind} ({count})' for kind, count in counts.most_common())}.")
+    for question in imported.questions:
+        tell(f"To decide: {question}", fg="yellow")
+
+
 def _tell_next_steps(imported: "Imported") -> None:
     if not imported.base_url:
         tell("The document names no server. Set `base_url` before you call a tool.")
@@ -128,7 +182,7 @@ def _tell_next_steps(imported: "Imported") -> None:
             tell(f"  {credential.description}", dim=True)
         if credential.is_whole_header:
             tell('  It is the whole header. If a word goes first, set `prefix` (as in "token ").')
-    if not imported.credentials:
+    if not (imported.credentials or imported.is_addition):
         tell("No credentials were filled in. If the API needs some, add `auth`.")
 
 
@@ -171,6 +225,7 @@ _rule_option = partial(
 @_rule_option("--only", help="Silence every other rule. Repeatable.")
 @click.option("--all", "whole", is_flag=True, help="Show every finding, however many there are.")
 @base_url_option
+@_header_option
 def validate_command(
     sources: tuple[str, ...],
     form: str,
@@ -179,6 +234,7 @@ def validate_command(
     only: list[str],
     whole: bool,
     base_url: str | None,
+    headers: dict[str, str],
 ) -> None:
     """Check manifests and OpenAPI documents. It needs no secret and runs no code.
 
@@ -189,22 +245,20 @@ def validate_command(
     from reach_manifest.authoring.lint import RULES, lint
     from reach_manifest.authoring.lint.report import FORMATS, as_text, summary
 
-    if base_url and len(sources) > 1:
-        raise click.UsageError("--base-url takes a single SOURCE.")
+    if (base_url or headers) and len(sources) > 1:
+        raise click.UsageError(f"{'--base-url' if base_url else '--header'} takes a single SOURCE.")
     ignored = {*ignore, *(RULES.keys() - only if only else ())}
-    with progress(f"Checking {', '.join(sources)}"):
-        report = lint(sources, base_url=base_url, ignore=ignored)
+    with progress("Checking"):
+        report = lint(sources, base_url=base_url, ignore=ignored, headers=headers)
     if form != "text":
         show(FORMATS[form](report))
     elif report.diagnostics:
-        click.echo(as_text(report, styled, whole=whole or bool(only)) + "\n")
+        text = as_text(report, styled, group_repeats=not whole, count_flood=not (whole or only))
+        click.echo(text + "\n")
     failed = bool(report.diagnostics if strict else report.count("error"))
-    tell(summary(report), fg="red" if failed else "yellow" if report.diagnostics else "green")
+    colour = "yellow" if report.diagnostics else "green"
+    tell(summary(report), fg="red" if failed else colour)
     raise SystemExit(int(failed))
-
-
-_VERDICTS = {"passed": ("ok  ", "green"), "failed": ("FAIL", "red"), "skipped": ("skip", "yellow")}
-_DIFF_COLOURS = {"- ": "red", "+ ": "green", "? ": "yellow"}
 
 
 @click.command("test", short_help="Run the examples, with no network and no secret.")
@@ -242,7 +296,9 @@ def test_command(
 
 
 def _show(outcome: "Outcome") -> str:
-    verdict = "failed" if outcome.problems else "skipped" if outcome.skipped else "passed"
+    verdict = "skipped" if outcome.skipped else "passed"
+    if outcome.problems:
+        verdict = "failed"
     label, colour = _VERDICTS[verdict]
     about = outcome.skipped or " ".join(outcome.ask.split())
     place = f"({outcome.file}:{outcome.line})" if outcome.problems else ""
@@ -253,9 +309,6 @@ def _show(outcome: "Outcome") -> str:
     for line in "\n".join(outcome.notes).splitlines():
         click.echo(f"     {styled(line, dim=True)}")
     return verdict
-
-
-_MARKS = {"added": ("+", "green"), "changed": ("~", "yellow"), "removed": ("-", "red")}
 
 
 @click.command("diff", short_help="Show the tools that a new version adds, removes or changes.")

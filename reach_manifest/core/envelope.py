@@ -22,18 +22,21 @@ Role = Literal[
     "offset",
 ]
 
-_PLACE = "(page)?(url|uri|link|href|token|cursor|marker|key|id|offset|start|num|number|no|index)?"
+_PLACE = (
+    "(pag(e|ing|ination))?"
+    "(url|uri|link|href|path|token|cursor|marker|key|(open)?id|offset|start|num|number|no|index)?"
+)
 # Each matches a whole name, in lower case and without separators. The first that matches counts.
 _ROLES: dict[Role, str] = {
-    "next": rf"(odata)?next(continuation|records|results?)?{_PLACE}|continuation(token)?",
+    "next": rf"(odata|hydra)?next(continuation|records|results?)?{_PLACE}|continu(e|ation(token)?)",
     "previous": rf"(prev|previous){_PLACE}|(first|last)page(url|link)|hasprev(ious)?(page)?",
-    "cursor": "(end|start|page)?cursor|after|marker|pagetoken|scrollid",
+    "cursor": "(end|start|page|after)?cursor|after|marker|pagetoken|scrollid",
     "has_more": "(has|is)?more(items|results|records|data|pages)?(available)?"
     "|hasnext(page)?|(is)?truncated",
     "is_last": "(is)?last|islastpage|isend",
     "total": "(odata)?count|(estimated|nb)(total)?hits|numfound|recordstotal"
-    "|total(items?|elements|results?|records?|rows?|entries|hits|size|num)?(count)?",
-    "pages": "(total|num|nb)?pages|totalpage(count)?|pagecount|lastpage",
+    "|(hydra)?total(items?|elements|results?|records?|rows?|entries|hits|size|num)?(count)?",
+    "pages": "(total|num|nb|max)?pages|totalpage(count)?|page(count|stotal)|lastpage",
     "page": "(current)?page(num|number|no|index)?|current|number",
     "size": "(page)?size|perpage|limit|(items|hits)perpage|maxresults",
     "offset": "offset|skip|start(at|index)?",
@@ -45,6 +48,7 @@ _ASIDES = re.compile("errors?|warnings?|links|included|includes|facets|sort|colu
 
 @lru_cache(maxsize=4096)
 def role_of(name: str) -> Role | None:
+    """What a field of this name says about the page that it is on."""
     plain = squashed(name)
     return next((role for role, names in _ROLES.items() if re.fullmatch(names, plain)), None)
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Container
 
+from reach_manifest.core.diagnostics import nearest
+
 # `{id}` in a route, or `{+path}` for a value that keeps its slashes.
 PLACEHOLDER = re.compile(r"\{(\+?)([^{}]+)\}")
 # The start of a route that is a full URL.
@@ -12,9 +14,26 @@ _QUERY_EXPANSION = re.compile(r"\{[?&][^{}]*\}")
 # `/:id` as in Express, `{id:[0-9]+}` as in JAX-RS, and `{name=shelves/*}` as at Google.
 _RESPELLED = re.compile(r"(?<=/):(\w+)|\{([\w.-]+)[:=]((?:[^{}]|\{[\d,]+\})*)\}")
 _SPANS_SEGMENTS = re.compile(r"\.[*+]|[\w*/-]*(\*\*|/)[\w*/-]*")
+# This machine, a private address, or a name without a dot, as in a container network.
+_LOCAL_HOST = (
+    r"(?i)([\w-]+|.*\.(localhost|local|internal)|\[::1?\]|0\.0\.0\.0"
+    r"|(127|10|192\.168|172\.(1[6-9]|2\d|3[01]))(\.\d+)+)(:(?!\d*443$)\d+)?"
+)
+_COMMON_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
+
+
+def method_meant(word: str) -> str | None:
+    """The common HTTP method that a word such as `GTE` misspells. None for `PURGE` or `GET`."""
+    word = word.upper()
+    if word in _COMMON_METHODS or not word.isalpha() or len(word) > 8:
+        return None
+    swapped = [method for method in _COMMON_METHODS if sorted(method) == sorted(word)]
+    close = swapped or nearest(word, _COMMON_METHODS, limit=1, likeness=0.66)
+    return close[0] if close and abs(len(close[0]) - len(word)) <= 1 else None
 
 
 def split_route(route: str) -> tuple[str, str]:
+    """A route's method, in upper case, and its path."""
     method, path, *_ = *route.lstrip().split(None, 1), "", ""
     return method.upper(), path
 
@@ -29,6 +48,11 @@ def written_origin(url: str) -> str:
     """In lower case and without a login. Where a request goes is for `transport.origin_of`."""
     scheme, _, rest = url.partition("://")
     return f"{scheme}://{re.split('[/?#]', rest)[0].rpartition('@')[2]}".lower()
+
+
+def usual_scheme(host: str) -> str:
+    """The scheme for a host that was written without one. A local server seldom has TLS."""
+    return "http" if re.fullmatch(_LOCAL_HOST, host) else "https"
 
 
 def plain_route(route: str, declared: Container[tuple[str, str]]) -> str:

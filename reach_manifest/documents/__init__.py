@@ -2,22 +2,35 @@
 
 import codecs
 import gc
-import json
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from reach_manifest.core import jsondata
 from reach_manifest.core.config import DEFAULT_LIMITS, Limits
 from reach_manifest.core.diagnostics import Diagnostic, ManifestError, Severity
 from reach_manifest.core.jsondata import DataPath
+from reach_manifest.documents.json import (
+    JsonIndex,
+    Repeat,
+    Unread,
+    load_json,
+    repeats_a_key,
+    unread_parts,
+)
 from reach_manifest.documents.scalars import BareKey, read_scalar
 
+if TYPE_CHECKING:
+    from reach_manifest.documents.yaml import YamlIndex
+    from reach_manifest.transport import Network
+
 __all__ = [
+    "ANONYMOUS",
+    "Access",
     "BareKey",
     "Document",
     "collector_paused",
@@ -28,75 +41,60 @@ __all__ = [
     "read_scalar",
 ]
 
-# libyaml reads JSON too, except for escaped surrogate pairs. A stand-in keeps the columns.
-_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+_LARGE = 1_000_000  # bytes; a file past this is not kept in memory for the sake of its positions
 
 
-def is_url(source: object) -> bool:
-    return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Access:
+    """How documents are downloaded. `headers` go only to `origin`, which is the first URL's."""
+
+    network: "Callable[[], Network] | None" = None
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    origin: str = ""
 
 
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Building a large tree makes no garbage, and looking for some takes most of the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
+ANONYMOUS = Access()
 
 
 class Positions:
     """Lines and columns in a text. Few loads need one, so the text is indexed on demand."""
 
-    def __init__(self, raw: bytes) -> None:
-        self.raw = raw
-        self._keys: dict[int, dict[str, tuple[Any, Any]]] = {}
+    def __init__(self, read_text: Callable[[], bytes] = bytes, *, is_json: bool = False) -> None:
+        self._read_text, self.is_json = read_text, is_json
 
     @cached_property
-    def root(self) -> Any:
-        import yaml
-
-        try:
-            with collector_paused():
-                return yaml.compose(_SURROGATE.sub(rb"\\ufffd", self.raw), yaml.CBaseLoader)
-        except yaml.YAMLError:
-            return None
+    def raw(self) -> bytes:
+        return self._read_text()
 
     def find(self, path: DataPath, at_key: bool) -> tuple[int, int] | None:
         """Where the value at a path starts; its key, if the value is a block or is not there."""
-        key, node = None, self.root
-        if node is None:
-            return None
-        for step in path:
-            if node.id == "sequence" and isinstance(step, int) and step < len(node.value):
-                key, node = None, node.value[step]
-            elif node.id == "mapping" and step in (pairs := self._pairs(node)):
-                key, node = pairs[str(step)]
-            else:
-                at_key = True
-                break
-        use_key = key and (at_key or node.start_mark.line != key.start_mark.line)
-        mark = (key if key and use_key else node).start_mark
-        return mark.line + 1, mark.column + 1
+        return self._index.find(path, at_key) if self.raw else None
 
-    def _pairs(self, node: Any) -> dict[str, tuple[Any, Any]]:
-        if id(node) not in self._keys:
-            self._keys[id(node)] = {key.value: (key, value) for key, value in node.value}
-        return self._keys[id(node)]
+    @cached_property
+    def _index(self) -> "JsonIndex | YamlIndex":
+        if self.is_json:
+            return JsonIndex(self.raw)
+        from reach_manifest.documents.yaml import YamlIndex
+
+        with collector_paused():
+            return YamlIndex(self.raw)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Document:
-    """`location` is the file or the URL that it came from, and None for a dict."""
+    """`location` is the file or the URL that it came from, and None for a dict.
+
+    In the `data` of an OpenAPI document, parts may be `Unread`: see `part` and `whole`.
+    """
 
     name: str
     data: Any = field(repr=False)
     location: Path | str | None = None
-    positions: Positions = field(default_factory=lambda: Positions(b""), repr=False)
-    duplicates: tuple[Diagnostic, ...] = ()  # repeated keys, of which the last was kept
+    text: bytes = field(default=b"", repr=False)  # parses to `data`, but may lack its white space
+    positions: Positions = field(default_factory=Positions, repr=False)
+    duplicates: tuple[Diagnostic, ...] = ()  # one for each repeated key
+    limits: Limits = field(default=DEFAULT_LIMITS, repr=False)
+    access: Access = ANONYMOUS  # for the files that it refers to
 
     @property
     def is_openapi(self) -> bool:
@@ -105,6 +103,33 @@ class Document:
         if not isinstance(data, dict) or "reach" in data:
             return False
         return "swagger" in data or bool(re.fullmatch(r"\d[\w.-]*", str(data.get("openapi", ""))))
+
+    @property
+    def collection(self) -> dict[str, Any] | None:
+        """The Postman collection that it is, or that it holds as Postman's own API gives one."""
+        data = self.data
+        if not isinstance(data, dict) or "reach" in data or self.is_openapi:
+            return None
+        found = data.get("collection", data)
+        is_collection = isinstance(found, dict) and isinstance(found.get("item"), list)
+        return found if is_collection else None
+
+    @property
+    def describes_api(self) -> bool:
+        return self.is_openapi or self.collection is not None
+
+    def part(self, holder: Any, key: str | int) -> Any:
+        """`holder[key]`, for a mapping or a list in `data`. What was `Unread` is read now."""
+        if isinstance(value := holder[key], Unread):
+            _check_size(value := jsondata.loads(bytes(value)), self.name, self.limits)
+            holder[key] = value
+        return value
+
+    def whole(self) -> Any:
+        """The data, with nothing left `Unread`."""
+        for holder, key in list(unread_parts(self.data)):
+            self.part(holder, key)
+        return self.data
 
     def diagnose(
         self,
@@ -124,35 +149,61 @@ class Document:
             locate=partial(self.positions.find, path, at_key),
         )
 
+    def misfit(self, rule: str) -> ManifestError:
+        """The error for a document that is of no use here, which says what it is instead."""
+        from reach_manifest.documents import mistakes
+
+        if slip := mistakes.other_text(self.positions.raw):
+            return _refusal(self.name, rule, *slip)
+        opening = "Not an OpenAPI document. " if rule == "not-openapi" else ""
+        return ManifestError(self.diagnose((), rule, opening + mistakes.other_data(self.data)))
+
+
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
+
 
 def read(
-    source: str | Path, limits: Limits = DEFAULT_LIMITS, *, stay_on_origin: bool = False
+    source: str | Path, limits: Limits = DEFAULT_LIMITS, access: Access = ANONYMOUS
 ) -> Document:
-    """Read a file or a URL. `stay_on_origin` refuses a redirect to another origin."""
+    """Read a file or a URL. With another document's `access`, a URL is a part of that one."""
     if isinstance(source, str) and is_url(source):
-        from reach_manifest.documents.download import fetch, public_name
+        from reach_manifest.documents.download import fetch, public_name, signed_in
 
-        raw, url = fetch(source, limits, stay_on_origin=stay_on_origin)
-        return replace(parse(raw, public_name(source), limits), location=url)
+        is_part = bool(access.origin)
+        access = access if is_part else signed_in(source, access)
+        raw, url = fetch(source, limits, access, is_part=is_part)
+        return replace(parse(raw, public_name(source), limits), location=url, access=access)
     path = Path(source)
     try:
         with path.open("rb") as file:
-            too_large = path.stat().st_size > limits.document_bytes
+            version = _version_of(path)
+            too_large = version.size > limits.document_bytes
             raw = b"" if too_large else file.read(limits.document_bytes + 1)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise _refusal(str(source), "unreadable", f"{cause}.") from error
     if too_large or len(raw) > limits.document_bytes:
         raise _refusal(str(source), "too-large", f"Larger than {limits.document_bytes:,} bytes.")
-    return replace(parse(raw, str(source), limits), location=path)
+    document = replace(parse(raw, str(source), limits), location=path)
+    if version.size < _LARGE:
+        return document
+    read_again = partial(_read_again, path.absolute(), version)
+    return replace(document, positions=Positions(read_again, is_json=document.positions.is_json))
 
 
 def parse(raw: bytes, name: str, limits: Limits = DEFAULT_LIMITS) -> Document:
     raw = raw.removeprefix(codecs.BOM_UTF8)
     with collector_paused():
-        document = _parse_json(raw, name) or _parse_yaml(raw, name, limits)
-        _check_size(document, limits)
-    return document
+        data, repeats, compact = _parse_text(raw, name, limits)
+        _check_size(data, name, limits)
+    positions = Positions(lambda: raw, is_json=bool(compact))
+    document = Document(
+        name=name, data=data, text=compact or raw, positions=positions, limits=limits
+    )
+    # Last first, so that each earlier value is merged under all the later ones.
+    duplicates = [_settle(document, repeat) for repeat in reversed(repeats)]
+    return replace(document, duplicates=tuple(reversed(duplicates)))
 
 
 def from_data(data: Mapping[Any, Any], limits: Limits = DEFAULT_LIMITS) -> Document:
@@ -176,8 +227,20 @@ def from_data(data: Mapping[Any, Any], limits: Limits = DEFAULT_LIMITS) -> Docum
         raise ManifestError(
             Diagnostic(rule="syntax", message=message, file=name, path=error.path)
         ) from None
-    _check_size(document := Document(name=name, data=copy), limits)
-    return document
+    _check_size(copy, name, limits)
+    return Document(name=name, data=copy, limits=limits)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Pause the garbage collector, whose passes would be most of the cost of a large tree."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _as_loaded(value: object) -> object:
@@ -191,48 +254,98 @@ def _as_key(key: object) -> str:
     return BareKey(jsondata.dumps(key) if key is None or isinstance(key, bool) else key)
 
 
-def _parse_json(raw: bytes, name: str) -> Document | None:
-    """JSON is YAML too, but its own parser is fifty times faster and stricter."""
-    if not re.match(rb"\s*\{", raw):
-        return None
-    try:
-        document = Document(name=name, data=jsondata.loads(raw), positions=Positions(raw))
-    except jsondata.DecodeError as error:
-        if not name.lower().endswith(".json"):
-            return None
-        cause, _, offset = str(error).removesuffix(")").partition(" (byte ")
-        before = raw[: int(offset or len(raw))].decode(errors="replace").split("\n")
-        place = (len(before), len(before[-1]) + 1)
-        raise ManifestError(
-            Diagnostic(rule="syntax", message=f"{cause}.", file=name, locate=lambda: place)
-        ) from error
-    # The YAML parser says where a key is repeated. Only a manifest is worth that second pass.
-    return None if not document.is_openapi and _repeats_a_key(raw) else document
+class _Version(NamedTuple):
+    size: int
+    changed: int
 
 
-def _repeats_a_key(raw: bytes) -> bool:
-    repeats: list[bool] = []
-    json.loads(raw, object_pairs_hook=lambda pairs: repeats.append(len(dict(pairs)) < len(pairs)))
-    return any(repeats)
+def _version_of(path: Path) -> _Version:
+    status = path.stat()
+    return _Version(status.st_size, status.st_mtime_ns)
 
 
-def _parse_yaml(raw: bytes, name: str, limits: Limits) -> Document:
+def _read_again(path: Path, version: _Version) -> bytes:
+    """The file's text, or nothing if it has changed, since its positions would then be wrong."""
+    with suppress(OSError):
+        if _version_of(path) == version:
+            return path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    return b""
+
+
+def _parse_text(raw: bytes, name: str, limits: Limits) -> tuple[Any, list[Repeat], bytes]:
+    """The data, its repeated keys, and if it was read as JSON, its text without white space.
+
+    JSON is YAML too, but its own parser is fifty times faster, and stricter.
+    """
+    if re.match(rb"\s*\{", raw):
+        try:
+            data, repeats, compact = load_json(raw)
+        except jsondata.DecodeError as error:
+            # Braces with no quote after them, in a file not named .json, may be meant as YAML.
+            if name.lower().endswith(".json") or not re.match(rb"\s*\{\s*[\w'#]", raw):
+                return _parse_faulty_json(raw, name, limits, error)
+        else:
+            # The YAML parser says where any key is repeated. Only a manifest is worth that pass.
+            if Document(name=name, data=data).describes_api or not repeats_a_key(raw):
+                return data, repeats, compact
     from reach_manifest.documents.yaml import load_yaml
 
-    data, duplicates = load_yaml(raw, name, limits)
-    return Document(name=name, data=data, positions=Positions(raw), duplicates=tuple(duplicates))
+    return *load_yaml(raw, name, limits), b""
 
 
-def _check_size(document: Document, limits: Limits) -> None:
+def _parse_faulty_json(
+    raw: bytes, name: str, limits: Limits, error: Exception
+) -> tuple[Any, list[Repeat], bytes]:
+    """Read it as YAML if it may be that. Otherwise say what is wrong with it as JSON."""
+    from reach_manifest.documents import mistakes
+    from reach_manifest.documents.yaml import load_yaml
+
+    cause, _, byte = str(error).removesuffix(")").partition(" (byte ")
+    offset = int(byte or len(raw))
+    # YAML would take a `//` comment for a part of the next key.
+    if not name.lower().endswith(".json") and b"/" not in raw[offset - 1 : offset + 1]:
+        with suppress(ManifestError):
+            return *load_yaml(raw, name, limits), b""
+    place = mistakes.place_after(raw[:offset].decode(errors="replace"))
+    slip = mistakes.other_text(raw) or mistakes.json_slip(raw, offset) or (f"{cause}.", place)
+    raise _refusal(name, "syntax", *slip) from error
+
+
+def _settle(document: Document, repeat: Repeat) -> Diagnostic:
+    """Report a repeated key. A path that a document gives twice keeps the methods of both."""
+    holder, key, earlier, place = repeat
+    paths = document.data.get("paths") if document.is_openapi else None
+    path: DataPath = ("paths", key) if holder is paths else ()
+    if not document.describes_api:
+        advice = "Remove or rename one."
+    elif holder is paths and isinstance(earlier, dict) and isinstance(holder[key], dict):
+        lost = [name for name in earlier if holder[key].get(name, earlier[name]) != earlier[name]]
+        holder[key] = earlier | holder[key]
+        advice = f"The first one's `{lost[0]}` is left out." if lost else "The two are merged."
+    else:
+        advice = "The first one is left out."
+    if not (path or place) and isinstance(paths, dict):
+        path = next((("paths", name, key) for name, item in paths.items() if item is holder), ())
+    found = document.diagnose(
+        path,
+        "duplicate-key",
+        f"The key `{key}` is given twice. {advice}",
+        severity="warning" if document.describes_api else "error",
+        at_key=True,
+    )
+    return replace(found, locate=lambda: place) if place else found
+
+
+def _check_size(data: Any, name: str, limits: Limits) -> None:
     nodes = 0
-    for depth, level in enumerate(jsondata.levels(document.data)):
+    for depth, level in enumerate(jsondata.levels(data)):
         if depth > limits.document_depth:
-            message = f"Deeper than {limits.document_depth} levels."
-            raise _refusal(document.name, "too-large", message)
+            raise _refusal(name, "too-large", f"Deeper than {limits.document_depth} levels.")
         if (nodes := nodes + len(level)) > limits.document_nodes:
-            message = f"More than {limits.document_nodes:,} nodes."
-            raise _refusal(document.name, "too-large", message)
+            raise _refusal(name, "too-large", f"More than {limits.document_nodes:,} nodes.")
 
 
-def _refusal(name: str, rule: str, message: str) -> ManifestError:
-    return ManifestError(Diagnostic(rule=rule, message=message, file=name))
+def _refusal(
+    name: str, rule: str, message: str, place: tuple[int, int] | None = None
+) -> ManifestError:
+    return ManifestError(Diagnostic(rule=rule, message=message, file=name, locate=lambda: place))

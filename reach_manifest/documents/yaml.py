@@ -5,6 +5,7 @@ aliases expand to. Writing gives text that reads the same under YAML 1.1.
 """
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,10 @@ import yaml
 from reach_manifest.core import jsondata
 from reach_manifest.core.config import Limits
 from reach_manifest.core.diagnostics import Diagnostic, ManifestError
+from reach_manifest.core.jsondata import DataPath
+from reach_manifest.core.text import echo
+from reach_manifest.documents import mistakes
+from reach_manifest.documents.json import Repeat
 from reach_manifest.documents.scalars import BareKey, portable, read_scalar
 
 _MERGE = BareKey("<<")
@@ -23,13 +28,12 @@ _ADVICE = {
     "invalid trailing UTF-8 octet": "Save the file as UTF-8.",
     "incomplete UTF-8 octet sequence": "Save the file as UTF-8.",
 }
-# Slips that the parser notices late, or blames on something else.
-_SLIPS = {
-    r"^[ \t]*(\u3000)": "Indent with plain spaces, not the full-width one.",
-    r"^[ \t-]*[\w$]+(：)": "After a key, write `: ` and not the full-width `：`.",
-    r"(，) ?[\w$]+: ": "Between keys, write `,` and not the full-width `，`.",
-    r"""[{\[](?:[^"'#]|"[^"]*"|'[^']*')*?(\$)\{""": 'Inside { } or [ ], quote it: "${NAME}".',
-}
+# libyaml reads JSON too, except for escaped surrogate pairs. A stand-in keeps the columns.
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+
+_TAG = "tag:yaml.org,2002:"
+_ONE_LINE = 72  # the most characters of JSON that stay together in braces or brackets
+_SPACED = ("tools", "schemas")  # their entries get a blank line between them
 
 
 @dataclass(slots=True)
@@ -43,44 +47,32 @@ class _Open:
     merged: Any = None
 
 
-def load_yaml(raw: bytes, name: str, limits: Limits) -> tuple[Any, list[Diagnostic]]:
-    """The data, and a diagnostic for each repeated key."""
-
-    def problem(rule: str, message: str, mark: Any) -> Diagnostic:
-        place = (mark.line + 1, mark.column + 1)
-        return Diagnostic(rule=rule, message=message, file=name, locate=lambda: place)
-
+def load_yaml(raw: bytes, name: str, limits: Limits) -> tuple[Any, list[Repeat]]:
+    """The data and its repeated keys. Raises `ManifestError` at the first fault of syntax."""
     try:
-        data, repeats = _build(yaml.CBaseLoader(raw), limits)
-    except yaml.MarkedYAMLError as error:
-        if slip := _slip_near(raw, error.problem_mark):
-            raise ManifestError(problem("syntax", *slip)) from error
-        words = f"{error.problem} {error.context or ''}".strip()
-        message = f"{words[0].upper()}{words[1:]}. {_ADVICE.get(str(error.problem), '')}".strip()
-        raise ManifestError(problem("syntax", message, error.problem_mark)) from error
-    except yaml.reader.ReaderError as error:
-        message = f"Cannot read the text: {error.reason}. {_ADVICE.get(error.reason, '')}".strip()
-        line_start = raw.rfind(b"\n", 0, error.position) + 1
-        mark = yaml.Mark(
-            name, 0, raw.count(b"\n", 0, line_start), error.position - line_start, None, 0
-        )
-        raise ManifestError(problem("syntax", message, mark)) from error
-    message = "The key `{}` is given twice. Remove or rename one."
-    return data, [problem("duplicate-key", message.format(e.value), e.start_mark) for e in repeats]
+        return _build(yaml.CBaseLoader(raw), limits)
+    except yaml.YAMLError as error:
+        message, place = mistakes.other_text(raw) or _explained(raw, error)
+        found = Diagnostic(rule="syntax", message=message, file=name, locate=lambda: place)
+        raise ManifestError(found) from error
 
 
-def _slip_near(raw: bytes, mark: Any) -> tuple[str, Any] | None:
-    """Advice on the line where parsing stopped or the one before, and where it applies."""
-    lines = raw.split(b"\n", mark.line + 1)[: mark.line + 1]
-    for number in reversed(range(len(lines))[-2:]):
-        for pattern, advice in _SLIPS.items():
-            if found := re.search(pattern, lines[number][:500].decode(errors="replace")):
-                return advice, yaml.Mark("", 0, number, found.start(1), None, 0)
-    return None
+def _explained(raw: bytes, error: Any) -> mistakes.Slip:
+    if isinstance(error, yaml.reader.ReaderError):
+        message = f"Cannot read the text: {error.reason}. {_ADVICE.get(error.reason, '')}"
+        return message.strip(), mistakes.place_after(raw[: error.position].decode("latin-1"))
+    place = _place(error.problem_mark)
+    words = f"{error.problem} {error.context or ''}".strip()
+    message = f"{words[0].upper()}{words[1:]}. {_ADVICE.get(str(error.problem), '')}"
+    return mistakes.yaml_slip(raw, place[0]) or (message.strip(), place)
 
 
-def _build(parser: Any, limits: Limits) -> tuple[Any, list[Any]]:
-    """The data, and the events of repeated keys. One loop, since it runs for every scalar.
+def _place(mark: Any) -> tuple[int, int]:
+    return mark.line + 1, mark.column + 1
+
+
+def _build(parser: Any, limits: Limits) -> tuple[Any, list[Repeat]]:
+    """Build the data from the parser's events, in one loop, since it runs for every scalar.
 
     Each branch either moves on, or leaves a finished `value` for the end to put in its place.
     """
@@ -101,7 +93,11 @@ def _build(parser: Any, limits: Limits) -> tuple[Any, list[Any]]:
                 anchors[event.anchor] = value, 1
             if wants_key:
                 if text in top.items:
-                    repeats.append(event)
+                    repeats.append(
+                        Repeat(top.items, text, top.items[text], _place(event.start_mark))
+                    )
+                if text[:1] in mistakes.ODD_STARTS and event.implicit[0]:
+                    raise _refusal("a key starts with a space that does not indent", event)
                 if text == _MERGE and event.implicit[0]:
                     top.key = _MERGE
                 else:
@@ -152,22 +148,73 @@ def _refusal(problem: str, event: Any) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
 
 
-_TAG = "tag:yaml.org,2002:"
-_ONE_LINE = 72  # the most characters of JSON that stay together in braces or brackets
-_SPACED = ("tools", "schemas")  # their entries get a blank line between them
+class YamlIndex:
+    """Finds values in a YAML text."""
+
+    def __init__(self, raw: bytes) -> None:
+        self._keys: dict[int, dict[str, tuple[Any, Any]]] = {}
+        try:
+            self._root: Any = yaml.compose(_SURROGATE.sub(rb"\\ufffd", raw), yaml.CBaseLoader)
+        except yaml.YAMLError:
+            self._root = None
+
+    def find(self, path: DataPath, at_key: bool) -> tuple[int, int] | None:
+        key, node = None, self._root
+        if node is None:
+            return None
+        for step in path:
+            if node.id == "sequence" and isinstance(step, int) and step < len(node.value):
+                key, node = None, node.value[step]
+            elif node.id == "mapping" and step in (pairs := self._pairs(node)):
+                key, node = pairs[str(step)]
+            else:
+                at_key = True
+                break
+        if key and (at_key or node.start_mark.line != key.start_mark.line):
+            return _place(key.start_mark)
+        return _place(node.start_mark)
+
+    def _pairs(self, node: Any) -> dict[str, tuple[Any, Any]]:
+        if id(node) not in self._keys:
+            self._keys[id(node)] = {key.value: (key, value) for key, value in node.value}
+        return self._keys[id(node)]
 
 
-def manifest_text(data: dict[str, Any]) -> str:
+def manifest_text(data: dict[str, Any], comments: Mapping[DataPath, str] = {}) -> str:
+    """A manifest as YAML. Each comment goes above the line on which its path starts."""
     head = {key: value for key, value in data.items() if key not in _SPACED}
     blocks = [_dump(head, levels_open=1)]
     for key in _SPACED:
         entries = [_dump({key: {n: e}}, levels_open=3) for n, e in data.get(key, {}).items()]
         blocks += entries[:1] + [entry.partition("\n")[2] for entry in entries[1:]]
-    return "\n".join(blocks)
+    text = "\n".join(blocks)
+    return _commented(text, comments) if comments else text
+
+
+def flow_text(data: dict[str, Any]) -> str:
+    """A mapping as YAML on one line."""
+    return _serialised(_node(data, is_flow=True)).strip()
+
+
+def _commented(text: str, comments: Mapping[DataPath, str]) -> str:
+    index, lines = YamlIndex(text.encode()), text.split("\n")
+    above: dict[int, dict[str, None]] = {}
+    for path, comment in comments.items():
+        if place := index.find(path, at_key=True):
+            # A comment may quote a document, which must not end it or silence a lint rule.
+            above.setdefault(place[0] - 1, {})[echo(comment.replace("#", ""), 300)] = None
+    for number, found in above.items():
+        line = lines[number]
+        indent = line[: len(line) - len(line.lstrip())]
+        lines[number] = "".join(f"{indent}# {comment}\n" for comment in found) + line
+    return "\n".join(lines)
 
 
 def _dump(data: dict[str, Any], *, levels_open: int) -> str:
-    node = _node(data, levels_open)
+    return _serialised(_node(data, levels_open))
+
+
+def _serialised(node: yaml.Node) -> str:
     return str(yaml.serialize(node, Dumper=yaml.CSafeDumper, allow_unicode=True, width=10_000))
 
 
@@ -196,10 +243,11 @@ def _scalar(value: Any) -> yaml.ScalarNode:
         text = "".join(value)  # libyaml takes no subclass
         # PyYAML quotes what 1.1 would misread, except for `y` and `n`.
         is_ambiguous = read_scalar(text) is not text or re.fullmatch(r"[yYnN]|\d+", text)
-        is_block = "\n" in text and not text.endswith("\n") and text.replace("\n", "").isprintable()
-        style = "|" if is_block else '"' if is_ambiguous or not text.isprintable() else None
+        style = '"' if is_ambiguous or not text.isprintable() else None
+        if "\n" in text and not text.endswith("\n") and text.replace("\n", "").isprintable():
+            style = "|"
         return yaml.ScalarNode(f"{_TAG}str", text, style=style)
     if isinstance(value, float):
         return yaml.ScalarNode(f"{_TAG}float", repr(portable(value)))
-    kind = "null" if value is None else "bool" if isinstance(value, bool) else "int"
+    kind = {type(None): "null", bool: "bool"}.get(type(value), "int")
     return yaml.ScalarNode(_TAG + kind, jsondata.dumps(value))

@@ -1,14 +1,15 @@
 """A document's descriptions, without the markup that costs tokens and tells a model nothing."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from reach_manifest.core.text import clip
 
 MAX_DESCRIPTION = 1024  # the least that a provider allows a tool
 _ENOUGH = 200  # past this, a description with no summary takes no further sentence
-
+_SHORT_CHINESE = 3  # characters, as in 新增
 
 # Only real tags: `<owner>` in "repos/<owner>" is a placeholder.
 _BLOCKS = "p|br|div|ul|ol|li|dl|dt|dd|h[1-6]|hr|pre|table|tr|blockquote|details|summary|note"
@@ -70,6 +71,23 @@ def brief(summary: Any, description: Any) -> str:
     return clip(said, MAX_DESCRIPTION)
 
 
+def tell_apart(tools: Collection[dict[str, Any]]) -> None:
+    """Add the route to each description that is one word, such as "save", or is another's too.
+
+    A tag in Chinese is added as well, since it is often the only name of what the route acts on.
+    """
+    uses = Counter(tool["description"] for tool in tools)
+    for tool in tools:
+        said, route = tool["description"], tool["http"]
+        is_one_word = " " not in said and (said.isascii() or len(said) <= _SHORT_CHINESE)
+        if (is_one_word or uses[said] > 1) and route not in said:
+            tags = [
+                tag for tag in tool.get("tags", ())[:1] if not tag.isascii() and tag not in said
+            ]
+            more = clip(f" ({': '.join((*tags, route))})", MAX_DESCRIPTION // 2)
+            tool["description"] = clip(said, MAX_DESCRIPTION - len(more)) + more
+
+
 def _restates(sentence: str, summary: str) -> bool:
     """Whether it has no word, apart from short ones and endings, that the summary lacks."""
     words = (word for word in sentence.split() if len(word) > 3 or word.isdigit())
@@ -92,6 +110,7 @@ def _opening(description: str) -> Iterator[str]:
 
 
 def followed(words: str, sentence: str) -> str:
+    """Some text with a sentence after it, punctuated as its language wants."""
     is_chinese = words[-1:] >= "\u3000"
     if not words.endswith((".", "!", "?", ":", "。", "！", "？")):
         words += "。" if is_chinese else "."

@@ -10,13 +10,14 @@ from urllib.parse import urlsplit
 from reach_manifest import documents
 from reach_manifest.core.config import DEFAULT_LIMITS, Limits
 from reach_manifest.core.diagnostics import ManifestError
-from reach_manifest.documents import Document, collector_paused, is_url
+from reach_manifest.documents import ANONYMOUS, Access, Document, collector_paused, is_url
 from reach_manifest.manifest.build import Overrides, build_tools, resolve_chains
 from reach_manifest.manifest.format import FORMAT_SCHEMA, check_structure
+from reach_manifest.manifest.overlay import apply_edits, link
 from reach_manifest.manifest.selection import Labels, Selection
 from reach_manifest.manifest.source import Manifest
 
-__all__ = ["FORMAT_SCHEMA", "Labels", "Manifest", "Selection", "Source", "load"]
+__all__ = ["FORMAT_SCHEMA", "Access", "Labels", "Manifest", "Selection", "Source", "load"]
 
 Source = str | os.PathLike[str] | Mapping[Any, Any]
 
@@ -30,12 +31,15 @@ def load(
     auth: Any = None,
     limits: Limits = DEFAULT_LIMITS,
     offline: bool = False,
+    infer: bool = True,
+    access: Access = ANONYMOUS,
 ) -> list[Manifest]:
     """Load what can be loaded, and leave each problem in its manifest's `diagnostics`.
 
-    `offline` does not fetch a document that a manifest links by URL.
+    `offline` does not fetch a document that a manifest links by URL. `infer=False` takes
+    each document as it is. `access` says how documents are downloaded.
     """
-    loader = _Loader(Overrides(base_url, auth), limits, offline)
+    loader = _Loader(Overrides(base_url, auth), limits, offline, infer, access)
     with collector_paused():
         manifests = [manifest for source in sources for manifest in loader.load(source)]
     if auth is not None and len(manifests) > 1:
@@ -52,6 +56,8 @@ class _Loader:
     overrides: Overrides
     limits: Limits
     offline: bool
+    infer: bool
+    access: Access
     _files: dict[Path, Document] = field(default_factory=dict)
 
     def load(self, source: Source) -> Iterator[Manifest]:
@@ -88,7 +94,7 @@ class _Loader:
         if isinstance(source, Mapping):
             return documents.from_data(source, self.limits)
         if isinstance(source, str):
-            return documents.read(source, self.limits)
+            return documents.read(source, self.limits, self.access)
         if (key := source.absolute()) not in self._files:
             self._files[key] = documents.read(source, self.limits)
         return self._files[key]
@@ -110,19 +116,19 @@ class _Loader:
     def _fill(self, manifest: Manifest) -> None:
         """Set the manifest's data, with the tools of the document that it is or that it links."""
         document = manifest.document
-        if document.is_openapi:
+        if document.describes_api:
             self._link(manifest, document)
             return
+        if not _is_meant_as_manifest(document.data):
+            raise document.misfit("not-openapi" if is_url(document.location) else "invalid-value")
         if isinstance(document.location, str):
             message = "A URL must name an OpenAPI document. Save a manifest, and read it first."
             raise ManifestError(document.diagnose((), "not-openapi", message))
-        if not isinstance(document.data, dict):
-            message = "Neither a manifest, which starts with `reach: 1`, nor an OpenAPI document."
-            raise ManifestError(document.diagnose((), "invalid-value", message))
         manifest.data = document.data
         manifest.diagnostics += document.duplicates
         check_structure(manifest)
         if (place := manifest.data.get("openapi")) is None:
+            apply_edits(manifest)
             return
         if is_url(place) and self.offline:
             message = "Not checked against this document, which would need the network."
@@ -137,17 +143,22 @@ class _Loader:
                 raise
             message = f"{first.file}: {first.message}"
             raise ManifestError(document.diagnose(("openapi",), "missing-file", message)) from error
-        if not linked.is_openapi:
-            message = f"{linked.name} is not an OpenAPI document."
+        if not linked.describes_api:
+            message = f"{linked.name} is not an OpenAPI document or a Postman collection."
             raise ManifestError(document.diagnose(("openapi",), "not-openapi", message))
         self._link(manifest, linked)
 
     def _link(self, manifest: Manifest, document: Document) -> None:
-        from reach_manifest.importers.openapi.returns import Outlines
-        from reach_manifest.manifest.overlay import link
+        from reach_manifest.importers import convert
 
-        manifest.outline = Outlines(document, self.limits).of
-        link(manifest, document, self.limits, own_server=bool(self.overrides.base_url))
+        if document.is_openapi:
+            from reach_manifest.importers.openapi.returns import Outlines
+
+            manifest.outline = Outlines(document, self.limits).of
+        infer = self.infer and manifest.data.get("infer", True)
+        conversion = convert(document, limits=self.limits, infer=infer)
+        manifest.linked = document
+        link(manifest, conversion, infer=infer, own_server=bool(self.overrides.base_url))
 
     def _check_auth(self, manifest: Manifest) -> None:
         """The caller's `auth` must be well formed, and must not go where a remote document says."""
@@ -166,7 +177,14 @@ class _Loader:
                 raise ManifestError(linked.diagnose(("servers",), "base-url", message))
 
 
+def _is_meant_as_manifest(data: Any) -> bool:
+    """Whether it has one of a manifest's own keys, so that its faults are worth listing."""
+    own = ("reach", "tools", "base_url", "openapi", "edits")
+    return isinstance(data, dict) and (any(key in data for key in own) or data.keys() <= {"name"})
+
+
 def _apply_selection(manifest: Manifest) -> None:
+    """Keep the tools that the manifest's `include` and `exclude` pick, and those a chain calls."""
     data = manifest.data
     if not (data.get("include") or data.get("exclude")):
         return

@@ -94,12 +94,33 @@ def _format() -> tuple[Any, Any]:
 def _faults(data: Any) -> Iterator[_Fault]:
     schema, validator = _format()
     plain = json.loads(jsondata.encode(data))  # the validator takes no subclass of str or float
+    yield from _misplaced_keys(plain)
     if validator.is_valid(plain):
         return
     for error in validator.iter_errors(plain):
         *steps, keyword = unquote(error.absolute_keyword_location).partition("#/")[2].split("/")
         node = reduce(lambda at, step: at[int(step) if type(at) is list else step], steps, schema)
         yield from _explain(error, _true_path(plain, error.instance_path), keyword, node)
+
+
+def _misplaced_keys(data: Any) -> Iterator[_Fault]:
+    """The schema gives an edit and a tool the same keys, but some belong in only one of them."""
+
+    def entries(key: str) -> Iterator[tuple[DataPath, Any]]:
+        held = data.get(key)
+        if isinstance(held, dict | list):
+            for step, entry in held.items() if isinstance(held, dict) else enumerate(held):
+                yield (key, step), entry
+
+    for path, entry in (*entries("tools"), (("defaults",), data.get("defaults"))):
+        if isinstance(entry, dict) and "match" in entry:
+            message = "Unknown key `match`. It belongs in an entry of `edits`."
+            yield _Fault((*path, "match"), "unknown-key", message, at_key=True)
+    for path, entry in entries("edits"):
+        for key in ACTION_KEYS:
+            if isinstance(entry, dict) and key in entry:
+                message = f"An edit cannot set `{key}`. Give the tool an entry in `tools`."
+                yield _Fault((*path, key), "conflicting-keys", message, at_key=True)
 
 
 def _true_path(data: Any, steps: list[str | int]) -> DataPath:

@@ -1,6 +1,8 @@
 """`include` and `exclude`: the one way to pick tools, wherever they are picked."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, Self
@@ -99,6 +101,22 @@ class Selection:
         matched = list(filter(labels.match, patterns))
         self._used.update(matched)
         return bool(matched)
+
+
+def patterns_for(names: Sequence[str], tools: Mapping[str, dict[str, Any]]) -> str | list[str]:
+    """The few patterns that match just these of a manifest's tools, such as `POST */filter`."""
+
+    def ending(name: str) -> str:
+        method, path = split_route(tools[name].get("http", ""))
+        return f"{method} */{path.rpartition('/')[2]}"
+
+    among_all, among_named = Counter(map(ending, tools)), Counter(map(ending, names))
+    patterns: dict[str, None] = {}
+    for name in names:
+        pattern = ending(name)
+        is_exact = 1 < among_named[pattern] == among_all[pattern]
+        patterns[pattern if is_exact and re.fullmatch(r"\w+ \*/[\w-]+", pattern) else name] = None
+    return list(patterns) if len(patterns) > 1 else next(iter(patterns))
 
 
 def log_unused_patterns(diagnostics: Iterable[Diagnostic]) -> None:

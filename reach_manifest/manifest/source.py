@@ -17,15 +17,18 @@ ACTION_KEYS = ("http", "operation", "builtin", "python", "steps")
 
 def listed(value: Any) -> list[Any]:
     """The entries of a key that takes one, several or `none`."""
-    return [] if value in (None, "none") else value if isinstance(value, list) else [value]
+    if isinstance(value, list):
+        return value
+    return [] if value in (None, "none") else [value]
 
 
 @dataclass(slots=True)
 class Manifest:
     document: Document
     data: dict[str, Any] = field(default_factory=dict)  # with a linked document's tools merged in
-    linked: Document | None = None  # the OpenAPI document, which may be `document` itself
+    linked: Document | None = None  # the API's description, which may be `document` itself
     places: dict[DataPath, DataPath] = field(default_factory=dict)  # from `data` into `linked`
+    origins: dict[DataPath, DataPath] = field(default_factory=dict)  # from `data` into `edits`
     outline: Callable[[str], str] | None = None  # of what a route of `linked` returns
     tools: dict[str, Tool] = field(default_factory=dict)  # by their keys in `data`, unprefixed
     broken: set[str] = field(default_factory=set)  # keys of tools too faulty to build
@@ -52,10 +55,14 @@ class Manifest:
         self.diagnostics.append(found)
 
     def source_of(self, path: DataPath) -> tuple[Document, DataPath]:
-        if self.linked and (self.linked is self.document or not self._is_written(path)):
-            for length in range(len(path), 0, -1):
-                if path[:length] in self.places:
-                    return self.linked, self.places[path[:length]]
+        """The file in which a part of `data` was written, and its path there."""
+        if self.linked is not self.document and self._is_written(path):
+            return self.document, path
+        for length in range(len(path), 0, -1):
+            if path[:length] in self.origins:
+                return self.document, (*self.origins[path[:length]], *path[length:])
+            if self.linked and path[:length] in self.places:
+                return self.linked, self.places[path[:length]]
         return self.document, path
 
     def _is_written(self, path: DataPath) -> bool:

@@ -210,3 +210,17 @@ def test_shell_completion(cli, tmp_path, words, offered):
     command = [sys.executable, "-m", "reach_manifest.cli"]
     printed = subprocess.check_output(command, env=os.environ | asked, cwd=tmp_path, text=True)
     assert printed.strip() == offered
+
+
+def test_a_finding_that_repeats_is_shown_once_with_a_count(cli, tmp_path):
+    version = {"version": {"type": "string", "in": "header"}}
+    tools = {
+        f"get_item_no{n}": {"description": f"Get item {n}.", "http": f"GET /{n}", "params": version}
+        for n in range(100)
+    }
+    manifest = {"reach": 1, "name": "shop", "base_url": "https://shop.example.com", "tools": tools}
+    (path := tmp_path / "shop.json").write_text(json.dumps(manifest, indent=1))
+    for options in ([], ["--only", "undescribed-param"]):
+        text = cli("validate", path, *options).stdout
+        assert (text.count("[undescribed-param]"), "in 99 more places" in text) == (1, True)
+    assert cli("validate", path, "--all").stdout.count("[undescribed-param]") == 100

@@ -1,7 +1,9 @@
 """Small documents, built in a line or two."""
 
+import re
+
 from reach_manifest.documents import from_data
-from reach_manifest.importers.openapi import convert
+from reach_manifest.importers import convert
 
 TEXT = {"type": "string"}
 INTEGER = {"type": "integer"}
@@ -57,3 +59,12 @@ def converted(document, **options):
 
 def rules(conversion):
     return [diagnostic.rule for diagnostic in conversion.diagnostics]
+
+
+def every_text(box, name, arguments=None):
+    """All that a model reads if it calls a tool, and goes on while the text tells it to."""
+    texts = [box.call(name, arguments).text]
+    while more := re.search(r"skip_rows=(\d+)", texts[-1]):
+        texts.append(box.call(name, (arguments or {}) | {"skip_rows": int(more[1])}).text)
+        assert len(texts) < 200
+    return "\n".join(texts)

@@ -76,7 +76,8 @@ schemas:
   Sack:
     type: object
     properties:
-      kg: {type: integer}
+      # Inferred: its name says so.
+      kg: {type: integer, unit: kilogram, inferred: true}
       inner: {type: array, items: {$ref: '#/schemas/Sack'}}
 """
     )

@@ -5,7 +5,7 @@ import pytest
 from reach_manifest.core.diagnostics import ManifestError
 from reach_manifest.core.tool import TOOL_NAME
 from reach_manifest.documents import parse
-from reach_manifest.importers.openapi import convert
+from reach_manifest.importers import convert
 from tests.importers.specs import (
     SERVER,
     TEXT,
@@ -76,7 +76,7 @@ def test_parameter_names_are_legal_and_distinct():
             "> [!NOTE]\n> In beta.\n\n## Use\n\nFor oats, e.g. Pinhead. No.",
             "Mill. For oats, e.g. Pinhead.",
         ),
-        ('Mills. For more information, see "[Milling](/docs)."', None, "Mills."),
+        ('Mills. For more information, see "[Milling](/docs)."', None, "Mills. (POST /grain)"),
         (None, "<p>Mills <b>one</b> sack.</p><p>More.</p>", "Mills one sack."),
         ("磨面", "需要一天。收费。", "磨面。需要一天。"),
         ("x" * 2000, None, "x" * 1023 + "…"),
@@ -135,7 +135,7 @@ paths:
 
 
 def test_a_second_body_is_not_lost_in_silence():
-    document = swagger("POST /", param("a", "body"), param("b", "body"))
+    document = swagger("POST /", *(param(name, "body", {"type": "object"}) for name in "ab"))
     assert rules(converted(document)) == ["invalid-parameter"]
 
 

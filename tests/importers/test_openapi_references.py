@@ -5,7 +5,7 @@ import pytest
 from reach_manifest import Toolbox
 from reach_manifest.core.config import Limits
 from reach_manifest.documents import read
-from reach_manifest.importers.openapi import convert
+from reach_manifest.importers import convert
 from tests.importers.specs import INTEGER, TEXT, body, converted, obj, one, ref, rules, spec
 from tests.servers import Reply
 

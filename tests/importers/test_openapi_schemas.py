@@ -4,7 +4,7 @@ import pytest
 
 from reach_manifest.core import jsondata
 from reach_manifest.documents import from_data
-from reach_manifest.importers.openapi import convert
+from reach_manifest.importers import convert
 from tests.importers.specs import INTEGER, TEXT, array, body, converted, obj, one, ref, rules, spec
 
 

@@ -1,7 +1,4 @@
-"""The document being converted: where its references lead, and which operations it has.
-
-What Swagger 2.0 says differently is rewritten here as OpenAPI 3, so that nothing else need know.
-"""
+"""The document being converted: where its references lead, and which operations it has."""
 
 import re
 from collections.abc import Iterator
@@ -15,33 +12,27 @@ from reach_manifest.core import jsondata
 from reach_manifest.core.config import Limits
 from reach_manifest.core.diagnostics import Diagnostic, ManifestError
 from reach_manifest.core.jsondata import DataPath
-from reach_manifest.core.media import FORM, JSON, MULTIPART, media_type
-from reach_manifest.core.routes import written_origin
+from reach_manifest.core.media import MULTIPART
+from reach_manifest.core.routes import method_meant, written_origin
 from reach_manifest.documents import Document, read
+from reach_manifest.importers import Node, is_true, listed, mapping, text
+from reach_manifest.importers.openapi import swagger
+from reach_manifest.importers.openapi.swagger import Placed
 
-Node = dict[str, Any]
-
-
-def mapping(value: Any) -> Node:
-    return value if isinstance(value, dict) else {}
-
-
-def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def text(value: Any) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def is_true(value: Any) -> bool:
-    return value is True or value == "true"
-
+__all__ = ["Node", "Operation", "Source", "is_true", "listed", "mapping", "operations", "text"]
 
 _MAX_FILES = 5_000
+_METHODS = {"get", "put", "post", "delete", "options", "head", "patch", "trace", "query"}
+_METHOD = re.compile("[A-Z][A-Z_-]*")
+_PATH_KEYS = {"summary", "description", "servers", "parameters", "additionalOperations"}
+_LOCATIONS = {name: name for name in ("path", "query", "header", "cookie", "querystring", "body")}
+_LOCATIONS |= {"formdata": "formData"}
+_IN_BODY = ("body", "formData", "field")
 
 
 class Source:
+    """An OpenAPI document, the files that it refers to, and the warnings about it so far."""
+
     def __init__(self, document: Document, limits: Limits) -> None:
         self.document = document
         self.root: Node = document.data
@@ -93,7 +84,8 @@ class Source:
         node: Any = self._file(address) if address else self.root
         start = node
         if fragment and not fragment.startswith("/"):
-            if (anchored := _named(start, "$anchor").get(fragment)) is None:
+            whole = self.document.whole() if start is self.root else start
+            if (anchored := _named(whole, "$anchor").get(fragment)) is None:
                 raise LookupError("no schema has that anchor")
             return anchored, None
         path: list[str | int] = []
@@ -105,13 +97,13 @@ class Source:
                 path.append(keys[0])
             else:
                 raise LookupError(f"there is no `{spellings[0]}`")
-            node = node[path[-1]]
+            node = self.document.part(node, path[-1])
         return node, tuple(path) if start is self.root else None
 
     @cached_property
     def _identified(self) -> dict[str, Node]:
         """What the document holds itself under an address of its own."""
-        return _named(self.root, "$id") | {text(self.root.get("$self")): self.root}
+        return _named(self.document.whole(), "$id") | {text(self.root.get("$self")): self.root}
 
     def _file(self, address: str) -> Any:
         if address in self._identified:
@@ -146,18 +138,19 @@ class Source:
 
     def _read(self, place: Path | str, uri: str) -> Any:
         try:
-            other = read(place, self._limits, stay_on_origin=True)
+            other = read(place, self._limits, self.document.access)
+            data = other.whole()
         except ManifestError as error:
             raise LookupError(error.diagnostics[0].message) from error
-        left = self._limits.document_bytes - len(other.positions.raw)
+        left = self._limits.document_bytes - len(other.text)
         self._limits = replace(self._limits, document_bytes=left)
         # With every reference made absolute, nothing else need know which file a node is from.
-        for node in _objects(other.data):
+        for node in _objects(data):
             if isinstance(ref := node.get("$ref"), str):
                 node["$ref"] = urljoin(uri, ref)
             tags = mapping(mapping(node.get("discriminator")).get("mapping"))
             tags |= {tag: urljoin(uri, ref) for tag, ref in tags.items() if "/" in text(ref)}
-        return other.data
+        return data
 
 
 def _objects(data: Any) -> Iterator[Node]:
@@ -168,91 +161,8 @@ def _named(data: Any, key: str) -> dict[str, Node]:
     return {node[key]: node for node in _objects(data) if isinstance(node.get(key), str)}
 
 
-_STYLES = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
-
-
-def swagger_servers(source: Source, operation: Node) -> list[Node]:
-    root, location = source.root, source.document.location
-    host, path = text(root.get("host")), "/" + text(root.get("basePath")).lstrip("/")
-    if not host:
-        return [{"url": path}]
-    served = urlsplit(location if isinstance(location, str) else "")
-    schemes = listed(operation.get("schemes")) or listed(root.get("schemes")) or [served.scheme]
-    # A document served over plain HTTP by the API itself shows which of its schemes is real.
-    is_plain = "https" not in schemes or (served.scheme, served.netloc) == ("http", host)
-    scheme = "http" if "http" in schemes and is_plain else "https"
-    return [{"url": (host if "://" in host else f"{scheme}://{host}").rstrip("/") + path}]
-
-
-def swagger_parameter(old: Node) -> Node:
-    """Its schema is the parameter itself, as it is in 3.x documents that were converted badly."""
-    if "schema" in old or "content" in old:
-        return old
-    new = old | {"schema": {k: v for k, v in old.items() if k not in ("required", "description")}}
-    return new | _encoding(old) if old.get("type") == "array" and "style" not in old else new
-
-
-def _encoding(old: Node) -> Node:
-    """An array's default is `csv`, where 3.x repeats the key."""
-    spelling = text(old.get("collectionFormat"))
-    if spelling in _STYLES:
-        return {"style": _STYLES[spelling], "explode": False}
-    if old.get("in") in ("path", "header"):
-        return {}
-    return {"style": "form", "explode": spelling in ("multi", "brackets")}
-
-
-def request_body(source: Source, operation: Node, parameters: list[Node]) -> Node:
-    """The body that `in: body` or `in: formData` parameters describe."""
-    declared = listed(operation.get("consumes")) or listed(source.root.get("consumes"))
-    consumes = [media for media in declared if isinstance(media, str)]
-    if fields := {text(p.get("name")): p for p in parameters if p["in"] == "formData"}:
-        named = set(map(media_type, consumes))
-        has_file = any(
-            "file" in (p.get("type"), mapping(p.get("items")).get("type")) for p in fields.values()
-        )
-        is_multipart = has_file or (MULTIPART in named and FORM not in named)
-        schema = {
-            "properties": {
-                name: mapping(swagger_parameter(p).get("schema"))
-                | {"description": p.get("description")}
-                for name, p in fields.items()
-            },
-            "required": [name for name, p in fields.items() if is_true(p.get("required"))],
-        }
-        encoding = {name: _encoding(p) for name, p in fields.items() if p.get("type") == "array"}
-        media = {"schema": schema, "encoding": encoding}
-        return {"required": True, "content": {MULTIPART if is_multipart else FORM: media}}
-    body = parameters[-1]
-    content = {media: {"schema": body.get("schema")} for media in consumes or [JSON]}
-    # Generators write `required: false` on every body, so here it says no more than silence.
-    stated = {"required": True} if is_true(body.get("required")) else {}
-    return stated | {"description": body.get("description"), "content": content}
-
-
-def security_schemes(root: Node) -> Node:
-    return {
-        name: _scheme(mapping(old))
-        for name, old in mapping(root.get("securityDefinitions")).items()
-    }
-
-
-def _scheme(old: Node) -> Node:
-    if old.get("type") == "basic":
-        return old | {"type": "http", "scheme": "basic"}
-    return old | {"flows": {"clientCredentials": old}} if old.get("flow") == "application" else old
-
-
-_METHODS = {"get", "put", "post", "delete", "options", "head", "patch", "trace", "query"}
-_METHOD = re.compile("[A-Z][A-Z_-]*")
-_LOCATIONS = {name: name for name in ("path", "query", "header", "cookie", "querystring", "body")}
-_LOCATIONS |= {"formdata": "formData"}
-
-Placed = tuple[Node, DataPath]
-
-
 class Operation(NamedTuple):
-    """As in OpenAPI 3, whichever version it was written in."""
+    """An operation as OpenAPI 3 describes it, whichever version it was written in."""
 
     method: str
     path: str
@@ -278,6 +188,10 @@ def operations(source: Source) -> Iterator[Operation]:
             continue
         item, at = source.follow(written, ("paths", path))
         found = [((key,), node) for key, node in item.items() if key.lower() in _METHODS]
+        for key in item.keys() - _METHODS - _PATH_KEYS:
+            if key.lower() not in _METHODS and (meant := method_meant(key)):
+                reason = f"`{key}` is not a method, and may be meant as `{meant.lower()}`"
+                skip(source, (*at, key), f"{key.upper()} {path}", reason)
         more = mapping(item.get("additionalOperations")).items()
         for keys, node in found + [(("additionalOperations", key), node) for key, node in more]:
             method, place = keys[-1].upper(), (*at, *keys)
@@ -315,25 +229,42 @@ def _parameters(source: Source, holder: Placed) -> dict[tuple[str, str], Placed]
 
 def _operation(source: Source, method: str, path: str, item: Placed, own: Placed) -> Operation:
     node, at = own
-    declared = _parameters(source, item) | _parameters(source, own)
-    whole = [declared.pop(key) for key in list(declared) if key[0] == "body"]
-    fields = [declared.pop(key) for key in list(declared) if key[0] == "formData"]
+    path = path if path.startswith("/") else f"/{path}"
+    parameters = list((_parameters(source, item) | _parameters(source, own)).values())
     body = source.follow(node.get("requestBody"), (*at, "requestBody"))
-    if (in_body := fields or whole[-1:]) and not body[0]:
-        body = request_body(source, node, [p for p, _ in in_body]), in_body[-1][1]
-        for _, place in whole if fields else whole[:-1]:
-            message = "An operation can have only one body, so this one is left out."
-            source.warn(place, "invalid-parameter", message)
+    if method != "GET" or any(parameter["in"] in _IN_BODY for parameter, _ in parameters):
+        parameters, body = _with_body(source, node, f"{method} {path}", parameters, body)
     servers = node.get("servers") or item[0].get("servers")
     if source.is_swagger and "schemes" in node:
-        servers = swagger_servers(source, node)
+        servers = swagger.servers(source.root, node, source.document.location)
     return Operation(
         method=method,
-        path=path if path.startswith("/") else f"/{path}",
+        path=path,
         at=at,
         node=node,
         item=item[0],
-        parameters=list(declared.values()),
+        parameters=[placed for placed in parameters if placed[0]["in"] not in _IN_BODY],
         body=body,
         servers=servers,
     )
+
+
+def _with_body(
+    source: Source, node: Node, route: str, parameters: list[Placed], body: Placed
+) -> tuple[list[Placed], Placed]:
+    """The parameters in their right places, and the body that those which belong in it describe."""
+    declared = listed(node.get("consumes")) or listed(source.root.get("consumes"))
+    consumes = [media for media in declared if isinstance(media, str)]
+    content = mapping(body[0].get("content"))
+    if body[0] and content.keys() != {MULTIPART}:
+        return parameters, body
+    parameters = swagger.relocated(parameters, node, route, consumes, source.warn)
+    if not (in_body := [placed for placed in parameters if placed[0]["in"] in _IN_BODY]):
+        return parameters, body
+    made, at = swagger.request_body(in_body, [*content] or consumes, source.warn)
+    if not body[0]:
+        return parameters, (made, at)
+    # A form that is declared as such, with a file that is declared beside it.
+    own, more = mapping(content[MULTIPART]), mapping(made["content"].get(MULTIPART))
+    joined = own | {"schema": {"allOf": [own.get("schema"), more.get("schema")]}}
+    return parameters, (body[0] | {"content": {MULTIPART: joined}}, body[1])

@@ -18,17 +18,10 @@ from reach_manifest.core.media import (
 )
 from reach_manifest.core.routes import PLACEHOLDER, plain_route
 from reach_manifest.core.tool import BODY_METHODS, Schema
-from reach_manifest.importers.openapi.document import (
-    Node,
-    Operation,
-    Source,
-    is_true,
-    key_of,
-    listed,
-    mapping,
-    swagger_parameter,
-    text,
-)
+from reach_manifest.importers import SET_BY_CLIENT, Node, is_true, listed, mapping, text
+from reach_manifest.importers.names import Input
+from reach_manifest.importers.openapi import swagger
+from reach_manifest.importers.openapi.document import Operation, Source, key_of
 from reach_manifest.importers.openapi.keywords import allow_null
 from reach_manifest.importers.openapi.schemas import UNIONS, Schemas
 from reach_manifest.importers.openapi.security import Security
@@ -36,6 +29,16 @@ from reach_manifest.importers.prose import clean
 
 _MEDIA_TYPE = re.compile(r'[\w.+-]+/[\w.+-]+( *; *[\w-]+="?[\w.+:/-]+"?)*', re.ASCII)
 _PLAIN_JSON = re.compile(r"application/json( *; *charset=[\w-]+)?", re.IGNORECASE)
+_DELIMITED = ("spaceDelimited", "pipeDelimited", "tabDelimited")
+_STYLES = {  # the default comes first
+    "path": ("simple", "label", "matrix", *_DELIMITED),
+    "query": ("form", "deepObject", *_DELIMITED),
+    "header": ("simple", *_DELIMITED),
+    "cookie": ("form", "cookie"),
+}
+_MAX_EXAMPLES = 3
+_FORM_STYLES = ("form", "deepObject", "spaceDelimited", "pipeDelimited", "tabDelimited")
+_FILE: Schema = {"type": "string", "format": "binary"}
 
 
 class Kind(IntEnum):
@@ -78,28 +81,9 @@ def accept(source: Source, operation: Operation) -> str:
     return next((name for name in usable if kind_of(name) < Kind.ANY), ", ".join(usable))
 
 
-_SET_BY_CLIENT = {"accept-encoding", "authorization", "connection", "content-encoding"}
-_SET_BY_CLIENT |= {"content-length", "content-type", "host", "transfer-encoding", "user-agent"}
-_DELIMITED = ("spaceDelimited", "pipeDelimited", "tabDelimited")
-_STYLES = {  # the default comes first
-    "path": ("simple", "label", "matrix", *_DELIMITED),
-    "query": ("form", "deepObject", *_DELIMITED),
-    "header": ("simple", *_DELIMITED),
-    "cookie": ("form", "cookie"),
-}
-_MAX_EXAMPLES = 3
-
-
-class Input(NamedTuple):
-    """A parameter that has no name yet. `keys` has its schema and how it is sent."""
-
-    location: str
-    wire: str
-    keys: Node
-    at: DataPath
-
-
 class Parameters:
+    """Turns an operation's parameters, which are not in its body, into inputs."""
+
     def __init__(self, schemas: Schemas, security: Security) -> None:
         self.schemas, self.source = schemas, schemas.source
         self._security = security
@@ -125,7 +109,7 @@ class Parameters:
     def _is_argument(self, key: tuple[str, str], operation: Operation) -> bool:
         if key == ("header", "accept"):  # OpenAPI 3 says to ignore it
             return self.source.is_swagger
-        if key[0] == "header" and key[1] in _SET_BY_CLIENT:
+        if key[0] == "header" and key[1] in SET_BY_CLIENT:
             return False
         # Where no credential is taken, a `token` is just a parameter.
         return key not in self._security.keys or operation.node.get("security") == []
@@ -138,7 +122,7 @@ class Parameters:
 
     def _shared(self, parameter: Node, at: DataPath) -> Input:
         if id(parameter) not in self._done:
-            self._done[id(parameter)] = self._input(swagger_parameter(parameter), at)
+            self._done[id(parameter)] = self._input(swagger.parameter(parameter), at)
         return self._done[id(parameter)]
 
     def _undeclared(self, name: str, in_path: dict[str, Input], operation: Operation) -> Input:
@@ -206,10 +190,6 @@ def examples(source: Source, holder: Node) -> list[Any]:
     return [value for value in values if value is not None]
 
 
-_FORM_STYLES = ("form", "deepObject", "spaceDelimited", "pipeDelimited", "tabDelimited")
-_FILE: Schema = {"type": "string", "format": "binary"}
-
-
 class Body(NamedTuple):
     inputs: Sequence[Input] = ()
     content_type: str | None = None
@@ -217,6 +197,7 @@ class Body(NamedTuple):
 
 
 def read_body(schemas: Schemas, operation: Operation) -> Body:
+    """A body as one input for each field where that says all, and otherwise as a single one."""
     body, at = operation.body
     if not (content := mapping(body.get("content"))):
         return Body()
@@ -226,6 +207,8 @@ def read_body(schemas: Schemas, operation: Operation) -> Body:
     holder, at = media[chosen], (*at, "content", chosen, "schema")
     whole = schemas.composer.merged(mapping(holder.get("schema")), at)
     media_type = _concrete(chosen, whole)
+    if media_type == JSON and _is_an_upload(whole):
+        media_type = MULTIPART
     stated = None if media_type == JSON and operation.method in BODY_METHODS else media_type
     is_required = is_true(body.get("required"))
 
@@ -256,6 +239,12 @@ def _concrete(media_type: str, schema: Node) -> str:
     is_file = schema.get("format") == "binary" or schema.get("type") == "file"
     is_data = "/" not in media_type or media_type.startswith(("*", "application/"))
     return JSON if is_data and not is_file else BYTES
+
+
+def _is_an_upload(whole: Node) -> bool:
+    """springdoc declares a form of files as JSON, unless its controller says what it consumes."""
+    fields = mapping(whole.get("properties")).values()
+    return bool(fields) and all(map(swagger.is_file, fields))
 
 
 def _opaque(media_type: str, schema: Schema) -> Schema:

@@ -12,27 +12,59 @@ from reach_manifest.core.text import squashed
 from reach_manifest.core.tool import Schema
 from reach_manifest.documents import read_scalar
 from reach_manifest.documents.scalars import portable
-from reach_manifest.importers.openapi.document import Node, is_true, listed, mapping, text
+from reach_manifest.importers import Node, is_true, listed, mapping, text
 from reach_manifest.importers.prose import clean
 from reach_manifest.schema.validate import pattern_problem, valid_samples
 
+Warn = Callable[[str, str], None]
 
-def has_type(value: Any, *kinds: str) -> bool:
-    kind = type_of(value)
-    return kind in kinds or (kind == "integer" and "number" in kinds)
+_TYPES = {name: name for name in ("string", "integer", "number", "boolean", "array", "object")}
+_TYPES |= {"null": "null", "none": "null", "file": "string", "str": "string", "text": "string"}
+_TYPES |= dict.fromkeys(("date", "datetime", "date-time", "uuid", "binary"), "string")
+_TYPES |= dict.fromkeys(("int", "long", "int32", "int64"), "integer")
+_TYPES |= dict.fromkeys(("float", "double", "decimal"), "number")
+_TYPES |= {"bool": "boolean", "list": "array", "dict": "object", "map": "object"}
+_FORMAT_OF_TYPE = {"file": "binary", "binary": "binary", "datetime": "date-time"}
+_FORMAT_OF_TYPE |= {name: name for name in ("date", "date-time", "uuid")}
+
+_COUNTS = {"minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"}
+_COUNTS |= {"minContains", "maxContains"}
+_BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
+_TEXTS = {"format", "contentMediaType", "contentEncoding"}
+_FLAGS = {"uniqueItems", "deprecated"}
+# Best first: what a value means, then the name that generated code gives it.
+_MEANINGS = ["x-enum-descriptions", "x-enumDescriptions", "enumDescriptions", "x-ms-enum"]
+_MEANINGS += ["x-enum-varnames", "x-enumNames", "x-enum-names"]
 
 
-def retyped(value: Any, kinds: Sequence[str]) -> Any:
-    """`"10"` for an integer, or `10` for a string, as the type that its author meant."""
-    value = portable(value) if isinstance(value, float) else value
-    if not kinds or value is None or has_type(value, *kinds) or isinstance(value, list | dict):
-        return value
-    if "string" in kinds:
-        return as_text(value)
-    if isinstance(value, float) and value.is_integer() and "integer" in kinds:
-        return int(value)
-    read = read_scalar(value) if isinstance(value, str) and value else value
-    return read if has_type(read, *kinds) else [value] if "array" in kinds else value
+def plain_keywords(node: Node, warn: Warn) -> Schema:
+    """Translate all of a schema but the schemas in it. `finish` checks its samples later."""
+    schema = _type(node, warn)
+    if words := clean(node.get("description")) or _telling_title(node):
+        schema["description"] = words
+    for key, value in node.items():
+        if key in _TEXTS:
+            if value and isinstance(value, str):
+                schema[key] = value
+        elif key in _FLAGS:
+            if is_true(value):
+                schema[key] = True
+        elif key in _COUNTS or key in _BOUNDS:
+            schema |= _number(key, value, warn)
+    if "exclusiveMinimum" in node or "exclusiveMaximum" in node:
+        _make_exclusive(schema, node)
+    if pattern := node.get("pattern"):
+        schema |= _pattern(pattern, warn)
+    if "const" in node:
+        _add_enum(schema, [node["const"]], {}, warn)
+    elif values := listed(node.get("enum")):
+        _add_enum(schema, values, _meanings(node, values), warn)
+    if node.get("default") is not None:
+        schema["server_default"] = node["default"]
+    examples = listed(node.get("examples")) or listed(node.get("x-extensible-enum"))
+    if (example := node.get("example", node.get("x-example"))) is not None:
+        examples = [example, *(other for other in examples if other != example)]
+    return schema | {"examples": examples} if examples else schema
 
 
 def finish(roots: Iterable[Schema], shared: Mapping[str, Schema]) -> None:
@@ -72,56 +104,6 @@ def _explain(schema: Schema, meanings: Mapping[str, str]) -> None:
     else:
         lines = (f"{key}: {words}" for key, words in explained.items() if words)
         schema["description"] = "\n".join((schema.get("description", ""), *lines)).strip()
-
-
-Warn = Callable[[str, str], None]
-
-_TYPES = {name: name for name in ("string", "integer", "number", "boolean", "array", "object")}
-_TYPES |= {"null": "null", "none": "null", "file": "string", "str": "string", "text": "string"}
-_TYPES |= dict.fromkeys(("date", "datetime", "date-time", "uuid", "binary"), "string")
-_TYPES |= dict.fromkeys(("int", "long", "int32", "int64"), "integer")
-_TYPES |= dict.fromkeys(("float", "double", "decimal"), "number")
-_TYPES |= {"bool": "boolean", "list": "array", "dict": "object", "map": "object"}
-_FORMAT_OF_TYPE = {"file": "binary", "binary": "binary", "datetime": "date-time"}
-_FORMAT_OF_TYPE |= {name: name for name in ("date", "date-time", "uuid")}
-
-_COUNTS = {"minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"}
-_COUNTS |= {"minContains", "maxContains"}
-_BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
-_TEXTS = {"format", "contentMediaType", "contentEncoding"}
-_FLAGS = {"uniqueItems", "deprecated"}
-# Best first: what a value means, then the name that generated code gives it.
-_MEANINGS = ["x-enum-descriptions", "x-enumDescriptions", "enumDescriptions", "x-ms-enum"]
-_MEANINGS += ["x-enum-varnames", "x-enumNames", "x-enum-names"]
-
-
-def plain_keywords(node: Node, warn: Warn) -> Schema:
-    schema = _type(node, warn)
-    if words := clean(node.get("description")) or _telling_title(node):
-        schema["description"] = words
-    for key, value in node.items():
-        if key in _TEXTS:
-            if value and isinstance(value, str):
-                schema[key] = value
-        elif key in _FLAGS:
-            if is_true(value):
-                schema[key] = True
-        elif key in _COUNTS or key in _BOUNDS:
-            schema |= _number(key, value, warn)
-    if "exclusiveMinimum" in node or "exclusiveMaximum" in node:
-        _make_exclusive(schema, node)
-    if pattern := node.get("pattern"):
-        schema |= _pattern(pattern, warn)
-    if "const" in node:
-        _add_enum(schema, [node["const"]], {}, warn)
-    elif values := listed(node.get("enum")):
-        _add_enum(schema, values, _meanings(node, values), warn)
-    if node.get("default") is not None:
-        schema["server_default"] = node["default"]
-    examples = listed(node.get("examples")) or listed(node.get("x-extensible-enum"))
-    if (example := node.get("example", node.get("x-example"))) is not None:
-        examples = [example, *(other for other in examples if other != example)]
-    return schema | {"examples": examples} if examples else schema
 
 
 def _type(node: Node, warn: Warn) -> Schema:
@@ -233,3 +215,23 @@ def usable_pattern(pattern: Any) -> str:
     if literal := re.fullmatch(r"/(\^.*|.*\$)/([gimsu]*)", pattern):
         pattern = "" if literal[2].strip("gu") else literal[1]
     return "" if pattern_problem(pattern) else pattern
+
+
+def has_type(value: Any, *kinds: str) -> bool:
+    kind = type_of(value)
+    return kind in kinds or (kind == "integer" and "number" in kinds)
+
+
+def retyped(value: Any, kinds: Sequence[str]) -> Any:
+    """`"10"` for an integer, or `10` for a string, as the type that its author meant."""
+    value = portable(value) if isinstance(value, float) else value
+    if not kinds or value is None or has_type(value, *kinds) or isinstance(value, list | dict):
+        return value
+    if "string" in kinds:
+        return as_text(value)
+    if isinstance(value, float) and value.is_integer() and "integer" in kinds:
+        return int(value)
+    read = read_scalar(value) if isinstance(value, str) and value else value
+    if has_type(read, *kinds):
+        return read
+    return [value] if "array" in kinds else value

@@ -10,22 +10,35 @@ from urllib.parse import unquote
 from reach_manifest.core.jsondata import DataPath, as_text, encode
 from reach_manifest.core.schema import NESTING, REF_PREFIX, types
 from reach_manifest.core.tool import Schema
+from reach_manifest.importers import Node, is_true, listed, mapping, text
 from reach_manifest.importers.names import unused
-from reach_manifest.importers.openapi.document import Node, Source, is_true, listed, mapping, text
+from reach_manifest.importers.openapi.document import Source
 from reach_manifest.importers.openapi.keywords import allow_null, plain_keywords, usable_pattern
+from reach_manifest.importers.openapi.swagger import NESTED_DELIMITER
 
 UNIONS = ("oneOf", "anyOf")
 _MAX_DEPTH = 64
-_FLOORS = ("minimum", "minLength", "minItems", "minProperties")
-_CEILINGS = ("maximum", "maxLength", "maxItems", "maxProperties")
+_STRICTER = dict.fromkeys(("minimum", "minLength", "minItems", "minProperties"), max)
+_STRICTER |= dict.fromkeys(("maximum", "maxLength", "maxItems", "maxProperties"), min)
 # Before 3.1 nothing beside a `$ref` counts, but authors mean these, and they refuse no value.
 NOTES = frozenset(
     {"description", "title", "example", "examples", "default", "deprecated", "readOnly"}
     | {"writeOnly", "nullable", "x-nullable"}
 )
+_HOLDS_ONE = ("not", "if", "then", "else", "contains", "propertyNames")
+_NESTING = NESTING | {"required", "dependentRequired", "discriminator"}
+_CONSTRAINTS = _NESTING | {"$ref", "enum", "const", "pattern", "format"}
+_CONSTRAINTS |= {f"{end}{what}" for end in ("min", "max") for what in ("imum", "Length", "Items")}
+_CONSTRAINTS |= {"exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems"}
+# A model reads one object best, but a parent with more fields than this is not worth repeating.
+_MAX_INHERITED = 12
+_SHAPE = NESTING | {"type", "required", "enum", "meanings"}
+_MAX_REPEATED = 1000  # bytes of JSON
 
 
 class Composer:
+    """Reads a document's schemas through their `$ref`, `allOf` and `discriminator`."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
         self._pins: dict[tuple[str, str, str], Node] = {}
@@ -90,8 +103,8 @@ class Composer:
             return listed(old) + listed(new)
         if key == "type" and (old, new) == ("integer", "number"):
             return old
-        if type(old) in (int, float) and type(new) in (int, float):
-            return max(old, new) if key in _FLOORS else min(old, new) if key in _CEILINGS else new
+        if key in _STRICTER and type(old) in (int, float) and type(new) in (int, float):
+            return _STRICTER[key](old, new)
         return new
 
     def is_read_only(self, schema: Any) -> bool:
@@ -160,7 +173,8 @@ class Composer:
             tag = schema.get("discriminator")
             branches = listed(schema.get("oneOf")) + listed(schema.get("anyOf"))
             refs = [text(mapping(branch).get("$ref")) for branch in branches]
-            refs = refs or [*self._mapping(schema).values(), *self._children.get(id(tag), ())]
+            if tag is not None and not refs:
+                refs = [*self._mapping(schema).values(), *self._children.get(id(tag), ())]
             targets = [(ref, target) for ref in refs if (target := self._target(ref, ()))]
             self._offers[key] = {
                 id(target): ref
@@ -187,9 +201,10 @@ class Composer:
         """The schemas that extend one with a discriminator, by that discriminator's identity."""
         named, prefix = self._named
         children: dict[int, list[str]] = {}
-        for name, schema in named.items():
-            for branch in listed(mapping(schema).get("allOf")):
-                parent = mapping(named.get(text(mapping(branch).get("$ref")).removeprefix(prefix)))
+        schemas = {name: mapping(self.source.document.part(named, name)) for name in named}
+        for name, schema in schemas.items():
+            for branch in listed(schema.get("allOf")):
+                parent = schemas.get(text(mapping(branch).get("$ref")).removeprefix(prefix), {})
                 if "discriminator" in parent:
                     children.setdefault(id(parent["discriminator"]), []).append(prefix + name)
         return children
@@ -202,16 +217,9 @@ def _tag_field(schema: Node) -> str:
     return text(mapping(schema.get("discriminator")).get("propertyName"))
 
 
-_HOLDS_ONE = ("not", "if", "then", "else", "contains", "propertyNames")
-_NESTING = NESTING | {"required", "dependentRequired", "discriminator"}
-_CONSTRAINTS = _NESTING | {"$ref", "enum", "const", "pattern", "format"}
-_CONSTRAINTS |= {f"{end}{what}" for end in ("min", "max") for what in ("imum", "Length", "Items")}
-_CONSTRAINTS |= {"exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems"}
-# A model reads one object best, but a parent with more fields than this is not worth repeating.
-_MAX_INHERITED = 12
-
-
 class Schemas:
+    """Translates a document's schemas, and names those that are reached by a reference."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
         self.composer = Composer(source)
@@ -312,6 +320,8 @@ class Schemas:
         if values and node.get("type") == "array" and not any(isinstance(v, list) for v in values):
             items = {"enum": values} | mapping(items)
         found: Schema = {"items": self.translate(items, (*at, "items"))}
+        if delimiter := text(node.get(NESTED_DELIMITER)):
+            found["delimiter"] = delimiter
         if first:
             found["prefixItems"] = [self.translate(item, at) for item in first]
         return found
@@ -389,10 +399,6 @@ def _schema_name(ref: str) -> str:
     else:
         steps = steps[-1:] or [address.rpartition("/")[2].partition(".")[0]]
     return re.sub(r"(?:~[01]|[^A-Za-z0-9_.-])+", "_", ".".join(steps)).strip("_.") or "Schema"
-
-
-_SHAPE = NESTING | {"type", "required", "enum", "meanings"}
-_MAX_REPEATED = 1000  # bytes of JSON
 
 
 def name_repeats(params: Iterable[tuple[str, Schema]], taken: Iterable[str]) -> dict[str, Schema]:

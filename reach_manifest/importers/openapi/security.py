@@ -3,23 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from reach_manifest.core.routes import written_origin
 from reach_manifest.expressions import escape
+from reach_manifest.importers import Credential, Node, is_true, listed, mapping, text
 from reach_manifest.importers.names import identifier, unused
-from reach_manifest.importers.openapi.document import (
-    Node,
-    Operation,
-    Source,
-    is_true,
-    key_of,
-    listed,
-    mapping,
-    security_schemes,
-    text,
-)
+from reach_manifest.importers.openapi.document import Operation, Source, key_of
+from reach_manifest.importers.openapi.swagger import security_schemes
 from reach_manifest.importers.prose import brief
 
 Way = tuple[str, ...]  # the schemes that together let a call in; none when it needs no credential
@@ -36,23 +27,21 @@ _KINDS = {
 # Stands for the scheme of a document that only lists an Authorization header among parameters.
 _HEADER = "Authorization"
 _HEADER_KEY = ("header", "authorization")
-# How a description spells out the word before a key: `"token" followed by a space`, `Bearer <key>`.
-_PREFIX = re.compile(r"\b(Bearer|[Tt]oken|Basic|OAuth|ApiKey)(?:\W followed by a space| [<{]\w)")
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Credential:
-    """A scheme that was chosen, and where its secrets will be sent."""
-
-    scheme: str
-    kind: str
-    description: str
-    variables: tuple[str, ...]
-    origins: tuple[str, ...]
-    is_whole_header: bool  # sent as `Authorization`, with no word such as `Bearer` before it
+# How a description spells out the word before a key: `Bearer <key>`, `"token" followed by a
+# space`, `required prefix "Token"`, `前缀 'Bearer '`.
+_QUOTE = "[\"'`“”‘’]"
+_PREFIX = (
+    r"\b(Bearer|[Tt]oken|Basic|OAuth|Api-?Key|JWT)"
+    r"(?:\W followed by (?:a )?space| ?[<{\[]\w| \+ ?\w)"
+    r"|(?:[Pp]refix(?:ed)?|[Pp]repended|前缀)(?: with| by| is| of|[为是:：])? ?"
+    rf"{_QUOTE}(\w[\w-]*) ?{_QUOTE}|{_QUOTE}(\w[\w-]*):? ?{_QUOTE} ?(?:prefix|前缀)"
+    rf"|{_QUOTE}(Bearer) "
+)
 
 
 class Security:
+    """Chooses among a document's security schemes, and names the variables for their secrets."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
         declared = mapping(mapping(source.root.get("components")).get("securitySchemes"))
@@ -67,15 +56,18 @@ class Security:
         }
         self._variables: dict[str, tuple[str, ...]] = {}
         self._origins: dict[str, dict[str, None]] = {}
+        self._scopes: dict[str, dict[str, None]] = {}
 
     def fill(self, data: Node, tools: Sequence[tuple[Operation, Node]], prefix: str) -> None:
         """Give the manifest the way in that most tools take, and the other tools their own."""
-        ways = [(self._ways(operation), operation, tool) for operation, tool in tools]
-        votes = Counter(way for accepted, *_ in ways for way in accepted if way)
+        for operation, _ in tools:
+            self._note_scopes(operation)
+        ways = [(self._ways(operation), tool) for operation, tool in tools]
+        votes = Counter(way for accepted, _ in ways for way in accepted if way)
         usual = min(votes, key=lambda way: (-votes[way], self._rank(way)), default=())
         home = data.get("base_url")
         inheriting = []
-        for accepted, operation, tool in ways:
+        for accepted, tool in ways:
             own = min(filter(None, accepted), key=self._rank, default=usual)
             own = usual if usual in accepted else own
             server = tool.get("base_url", home)
@@ -84,10 +76,9 @@ class Security:
                 inheriting.append(() in accepted or not accepted)
             elif "auth" not in tool:
                 self._name(usual, prefix)
-                tool["auth"] = self._auth(own, prefix, operation, server, () in accepted)
+                tool["auth"] = self._auth(own, prefix, server, () in accepted)
         if usual:
-            first = next(operation for accepted, operation, _ in ways if usual in accepted)
-            data["auth"] = self._auth(usual, prefix, first, home, any(inheriting))
+            data["auth"] = self._auth(usual, prefix, home, any(inheriting))
 
     def credentials(self) -> tuple[Credential, ...]:
         return tuple(
@@ -105,6 +96,15 @@ class Security:
     def _requirements(self, operation: Operation) -> list[Node]:
         stated = operation.node.get("security", self.source.root.get("security"))
         return [requirement for requirement in listed(stated) if isinstance(requirement, dict)]
+
+    def _note_scopes(self, operation: Operation) -> None:
+        """One token serves all the tools. Of an operation's alternatives, one is enough."""
+        requirements = self._requirements(operation)
+        for name in dict.fromkeys(name for requirement in requirements for name in requirement):
+            known = self._scopes.setdefault(name, {})
+            options = [[*map(text, listed(each[name]))] for each in requirements if name in each]
+            if not any(known.keys() >= {*option} for option in options):
+                known |= dict.fromkeys(options[0])
 
     def _ways(self, operation: Operation) -> list[Way]:
         stated = [tuple(requirement) for requirement in self._requirements(operation)]
@@ -135,15 +135,13 @@ class Security:
             names = (f"{stem.removesuffix(f'_{end}')}_{end}" for end in ends)
             self._variables[name] = tuple(unused(variable, taken) for variable in names)
 
-    def _auth(
-        self, way: Way, prefix: str, operation: Operation, server: str | None, is_optional: bool
-    ) -> Any:
+    def _auth(self, way: Way, prefix: str, server: str | None, is_optional: bool) -> Any:
         self._name(way, prefix)
         entries = []
         for name in way:
             secrets = [f"${{{v}{':-' if is_optional else ''}}}" for v in self._variables[name]]
-            scopes = next((r[name] for r in self._requirements(operation) if name in r), None)
-            entries.append(entry := _entry(self.schemes[name], secrets, listed(scopes), server))
+            scopes = [*self._scopes.get(name, ())]
+            entries.append(entry := _entry(self.schemes[name], secrets, scopes, server))
             reached = filter(None, (_origin(entry.get("token_url")), _origin(server)))
             self._origins.setdefault(name, {}).update(dict.fromkeys(reached))
         return entries if len(entries) > 1 else entries[0]
@@ -170,7 +168,7 @@ def _kind(scheme: Node) -> str:
     return ""
 
 
-def _entry(scheme: Node, secrets: list[str], scopes: list[Any], server: str | None) -> Node:
+def _entry(scheme: Node, secrets: list[str], scopes: list[str], server: str | None) -> Node:
     match _kind(scheme):
         case "bearer token":
             return {"type": "bearer", "token": secrets[0]}
@@ -184,7 +182,7 @@ def _entry(scheme: Node, secrets: list[str], scopes: list[Any], server: str | No
                 "token_url": escape(url) if "://" in url else f"{home}/{escape(url.lstrip('/'))}",
                 "client_id": secrets[0],
                 "client_secret": secrets[1],
-            } | ({"scopes": [escape(text(scope)) for scope in scopes]} if scopes else {})
+            } | ({"scopes": [escape(scope) for scope in scopes]} if scopes else {})
     return {
         "type": "api_key",
         "token": secrets[0],
@@ -198,6 +196,6 @@ def _is_whole_header(scheme: Node) -> bool:
 
 
 def _prefix(scheme: Node) -> Node:
-    words = set(_PREFIX.findall(text(scheme.get("description"))))
+    words = {"".join(found) for found in re.findall(_PREFIX, text(scheme.get("description")))}
     is_stated = len(words) == 1 and key_of(scheme) == _HEADER_KEY
     return {"prefix": f"{words.pop()} "} if is_stated else {}
