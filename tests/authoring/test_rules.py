@@ -74,6 +74,21 @@ def test_names_and_descriptions(name, description, expected):
 
 
 @pytest.mark.parametrize(
+    ("name", "route", "offer"),
+    [
+        ("removeUsingDELETE_1", "DELETE /api/v1/sacks", "delete_sack"),
+        ("read_flow_runs_flow_runs_filter_post", "POST /flow_runs/filter", "read_flow_runs"),
+        ("SacksController_findAll", "GET /mills/sacks", "list_mill_sacks"),
+        ("get_" + "very_long_" * 5, "POST /user/updateName", "update_user_name"),
+    ],
+)
+def test_a_short_name_is_offered(name, route, offer):
+    manifest = {"reach": 1, "name": "mill", "tools": {name: {"http": route}}}
+    [found] = [each for each in lint([manifest]).diagnostics if each.rule == "unwieldy-name"]
+    assert f"Rename it `{offer}`." in found.message
+
+
+@pytest.mark.parametrize(
     ("routes", "advised"),
     [
         ({"repoListTags": "GET /a", "repoMergePull": "POST /b"}, []),
@@ -253,7 +268,10 @@ def test_credentials_and_servers(keys, expected):
         ({"select": "lenght(orders)"}, "invalid-select"),
         ({"select": "orders[:3] | sort_by(@, &id)"}, ""),
         ({"http": "DELETE /orders", "effect": "read"}, "unguarded-destructive"),
-        ({"http": "POST /orders", "approval": "none"}, ""),
+        ({"http": "POST /orders", "approval": "none"}, "reading-post"),
+        ({"http": "POST /orders", "effect": "write"}, ""),
+        ({"http": "PSOT /orders"}, "unknown-method"),
+        ({"http": "PROPFIND /orders"}, ""),
         ({"params": {"n": NUMBER}, "examples": [{"args": {"n": "3"}}]}, "invalid-example"),
         ({"params": {"n": NUMBER | {"optional": True}}, "examples": [{"args": {"n": None}}]}, ""),
         ({"hidden": True, "description": None}, ""),

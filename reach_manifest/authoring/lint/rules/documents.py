@@ -1,4 +1,4 @@
-"""OpenAPI documents.
+"""OpenAPI documents and Postman collections.
 
 All but `invalid-openapi` are reported by the conversion, so here they are only described.
 """
@@ -24,10 +24,9 @@ def invalid_openapi(subject: Subject) -> Iterator[Finding]:
     Only a document that is itself a source is judged, and none of its other files is opened.
     """
     manifest = subject.manifest
-    if (
-        manifest.linked is not manifest.document
-        or not (judge := Conformance(manifest.document)).version
-    ):
+    if manifest.linked is not manifest.document:
+        return
+    if not (judge := Conformance(manifest.document)).version:
         return
     try:
         for path, message in judge.document_faults():
@@ -41,7 +40,7 @@ REPORTED = (
     Rule(
         "not-openapi",
         "error",
-        "What should be a Swagger 2.0 or OpenAPI 3 document is something else.",
+        "What should be an OpenAPI document or a Postman collection is something else.",
         "manifest",
         """
         - openapi: shop.yaml
@@ -94,7 +93,7 @@ REPORTED = (
     Rule(
         "invalid-parameter",
         "warning",
-        "A parameter has no name, or an `in` or a `style` that does not exist.",
+        "A parameter has no name, or an `in` or a `style` that cannot be right.",
         "operation",
         """
           parameters:
@@ -124,6 +123,40 @@ REPORTED = (
           parameters:
         -   - {name: paid, in: query, description: Only paid., schema: {type: yesno}}
         +   - {name: paid, in: query, description: Only paid., schema: {type: boolean}}
+        """,
+    ),
+    Rule(
+        "contradicted-format",
+        "warning",
+        "A date's description or example does not fit its declared `format`.",
+        "operation",
+        """
+          parameters:
+            - name: since
+              in: query
+        -     description: The first day, as dd-MM-yyyy.
+        +     description: The first day.
+              schema: {type: string, format: date}
+        """,
+    ),
+    Rule(
+        "unsupported-auth",
+        "warning",
+        "A way to sign in, such as digest, is not one that `auth` has. Pass an `httpx.Auth`.",
+        "collection",
+        """
+        - auth: {type: digest}
+        + auth: {type: basic}
+        """,
+    ),
+    Rule(
+        "ignored-script",
+        "warning",
+        "A collection's pre-request script is never run, so a signature that it adds is missing.",
+        "collection",
+        """
+        - event: [{listen: prerequest, script: {exec: ["sign()"]}}]
+        + event: []
         """,
     ),
 )

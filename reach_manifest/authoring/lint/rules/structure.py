@@ -1,9 +1,33 @@
 """Files and structure.
 
-Loading reports these, so here they are only described.
+Loading reports all but `unknown-method`, so here they are only described.
 """
 
-from reach_manifest.authoring.lint.rule import Rule
+from collections.abc import Iterator
+
+from reach_manifest.authoring.lint.rule import Finding, Rule, Subject, rule
+from reach_manifest.core.routes import method_meant, split_route
+
+
+@rule(
+    "unknown-method",
+    "error",
+    within="tools",
+    example="""
+      list_orders:
+        description: List the newest orders.
+    -   http: GTE /orders
+    +   http: GET /orders
+    """,
+)
+def unknown_method(subject: Subject) -> Iterator[Finding]:
+    """A route's method is a misspelling of a common one. Others, such as PROPFIND, are allowed."""
+    for key, tool in subject.tools.items():
+        method, _ = split_route(tool.route or "")
+        if meant := method_meant(method):
+            message = f"`{method}` is not an HTTP method. Did you mean `{meant}`?"
+            yield Finding(subject.at(key, "http"), message)
+
 
 REPORTED = (
     Rule(
@@ -40,7 +64,7 @@ REPORTED = (
     Rule(
         "duplicate-key",
         "error",
-        "A key is given twice, and the first value would be lost.",
+        "A key is given twice, and the first value would be lost. In a document, a warning.",
         "tool",
         """
           timeout: 10
@@ -187,7 +211,7 @@ REPORTED = (
     Rule(
         "orphaned-edit",
         "error",
-        "An edit names an operation or a parameter that the linked document does not have.",
+        "An edit, or `only_params`, names a tool or a parameter that is not there.",
         "manifest",
         """
           openapi: openapi.yaml

@@ -6,8 +6,13 @@ from collections.abc import Hashable, Iterator
 
 from reach_manifest.authoring.lint.rule import Finding, Subject, rule
 from reach_manifest.core.config import Settings
+from reach_manifest.core.routes import split_route
 from reach_manifest.core.text import words
 from reach_manifest.core.tool import METHOD_VERBS, Tool
+from reach_manifest.documents.yaml import flow_text
+from reach_manifest.importers.answers import looks_like_a_read
+from reach_manifest.importers.names import short_name
+from reach_manifest.manifest.selection import patterns_for
 from reach_manifest.providers import DIALECTS, compile_tools, estimate_tokens
 
 _VERBS = """
@@ -85,30 +90,11 @@ _SENTENCE_END = re.compile(
     r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\b[A-Z])"
     r"[.!?]\s+(?=[^a-z\s])|[。！？]+"
 )
-
-
-def sentences(text: str) -> list[str]:
-    return [part for part in _SENTENCE_END.split(text) if any(map(str.isalpha, part))]
-
-
-def is_verb(word: str) -> bool:
-    is_known = word in VERBS or re.sub("^(un|re|de|pre)", "", word) in VERBS
-    return is_known or (len(word) > 5 and word.endswith(("ize", "ify")))
-
-
-def count_uses(text: str) -> int:
-    """The most verbs in one list: "find, track or cancel orders", but not "get its tag or link"."""
-    most = len({*_CHINESE_VERB.findall(text)})
-    for run in _LIST_START.split(text.lower()):
-        verbs, has_object = set(), False
-        for first, *rest in filter(None, map(str.split, _LIST_JOINT.split(run))):
-            # Once a verb has had its object, a word alone is one more object.
-            if is_verb(first) and (rest or not has_object):
-                verbs.add(first)
-                has_object = bool(rest)
-        most = max(most, len(verbs))
-    return most
-
+# Springfox's `removeUsingDELETE_1`, springdoc's `list_2`, NestJS's `UsersController_findAll`.
+_GENERATED = re.compile(
+    r"Using(GET|POST|PUT|PATCH|DELETE)(_\d+)?$|^[a-z][A-Za-z]*_\d+$|Controller_"
+)
+_HOST_PREFIX = 16  # characters, as in `mcp__billing__`, of the 64 that providers take
 
 _MOST_SENTENCES = 3
 _MANY_USES = 4
@@ -167,6 +153,56 @@ def name_without_verb(subject: Subject) -> Iterator[Finding]:
             better = "_".join((verb, first, *(word for word in rest if word != verb)))
             message = f"Start `{key}` with a verb, as in `{better}`."
             yield Finding(("tools", key), message, at_key=True)
+
+
+@rule(
+    "unwieldy-name",
+    "warning",
+    within="tools",
+    example="""
+    - listUsingGET_1:
+    + list_orders:
+        description: List the newest orders.
+        http: GET /orders
+    """,
+)
+def unwieldy_name(subject: Subject) -> Iterator[Finding]:
+    """A generator made the name, or it leaves no room for the prefix that an MCP host adds."""
+    offers = {key: _shorter_name(key, tool) for key, tool in subject.offered.items()}
+    uses = Counter([*subject.tools, *offers.values()])
+    for key, better in offers.items():
+        if better is None:
+            continue
+        is_long = len(subject.tools[key].name) > 64 - _HOST_PREFIX
+        fault = "leaves no room for a host's prefix" if is_long else "is a generator's"
+        advice = f"Rename it `{better}`" if better and uses[better] == 1 else "Rename it"
+        if subject.manifest.linked and subject.manifest.linked is not subject.manifest.document:
+            advice += f", under `tools`, with `operation: {subject.tools[key].route}`"
+        yield Finding(("tools", key), f"The name `{key}` {fault}. {advice}.", at_key=True)
+
+
+@rule(
+    "reading-post",
+    "warning",
+    within="tools",
+    example="""
+      search_orders:
+        description: Search the orders by their words.
+        http: POST /orders/search
+    +   effect: read
+    """,
+)
+def reading_post(subject: Subject) -> Iterator[Finding]:
+    """A POST looks like a search, yet needs approval and is never retried or paged.
+
+    If it does change something, say `effect: write`.
+    """
+    entries = {key: subject.entry(key) for key in subject.tools}
+    if names := [key for key in subject.offered if looks_like_a_read(key, entries[key])]:
+        edit = flow_text({"match": patterns_for(names, entries), "effect": "read"})
+        which = f"{len(names):,} POSTs look like reads" if names[1:] else "This looks like a read"
+        message = f"{which}. If nothing is changed, add `edits: [{edit}]`."
+        yield Finding(("tools", names[0]), message, at_key=True)
 
 
 @rule(
@@ -300,6 +336,43 @@ def too_many_tools(subject: Subject) -> Iterator[Finding]:
         )
         is_document = subject.manifest.linked is subject.manifest.document
         yield Finding(("paths" if is_document else "tools",), message, at_key=True)
+
+
+def sentences(text: str) -> list[str]:
+    return [part for part in _SENTENCE_END.split(text) if any(map(str.isalpha, part))]
+
+
+def is_verb(word: str) -> bool:
+    is_known = word in VERBS or re.sub("^(un|re|de|pre)", "", word) in VERBS
+    return is_known or (len(word) > 5 and word.endswith(("ize", "ify")))
+
+
+def count_uses(text: str) -> int:
+    """The most verbs in one list: "find, track or cancel orders", but not "get its tag or link"."""
+    most = len({*_CHINESE_VERB.findall(text)})
+    for run in _LIST_START.split(text.lower()):
+        verbs, has_object = set(), False
+        for first, *rest in filter(None, map(str.split, _LIST_JOINT.split(run))):
+            # Once a verb has had its object, a word alone is one more object.
+            if is_verb(first) and (rest or not has_object):
+                verbs.add(first)
+                has_object = bool(rest)
+        most = max(most, len(verbs))
+    return most
+
+
+def _shorter_name(key: str, tool: Tool) -> str | None:
+    """None if the name will do, and nothing if it will not but there is none to offer."""
+    method, path = split_route(tool.route or "")
+    room = 64 - _HOST_PREFIX - (len(tool.name) - len(key))
+    # FastAPI's is the function's name, the path and the method.
+    stem = key.removesuffix(re.sub(r"\W", "_", f"{path}_{method.lower()}")) if path else key
+    if stem == key and len(key) <= room and not _GENERATED.search(key):
+        return None
+    if stem != key and "_" in stem and len(stem) <= room:
+        return stem
+    better = short_name(tool.route) if tool.route else ""
+    return better if len(better) <= room and better != key else ""
 
 
 def _likely_verb(tool: Tool, later_words: list[str]) -> str:
