@@ -34,9 +34,12 @@ _PLAIN = frozenset({"type", "description", "enum", "$ref"})
 _UPDATE_VERBS = frozenset({"update", "edit", "modify", "patch"})
 _IN_WORDS = (
     'Plain words, exactly as the user said them ("last Tuesday", "in 5 days", "June 9"), '
-    "or an exact timestamp. The tool works out the date."
+    "or an exact {}. The tool works out the date."
 )
-_IN_ISO = "It may also be given in ISO 8601."
+_EXACT = {"date": "date", "date-time": "timestamp"}
+_IN_ISO = "ISO 8601 is accepted."
+# Under these, a model that keeps to its schema could not write words.
+_FIXES_THE_TEXT = frozenset({"enum", "const", "pattern", "minLength", "maxLength"})
 # A sentence that says no more than "This is a timestamp in ISO 8601 format: `YYYY-MM-DD`."
 _ONLY_A_LAYOUT = re.compile(
     r"(?:^|(?<=\.)\s+)(?=[^.]{0,80}(?:iso.?8601|rfc.?3339|yyyy))"
@@ -70,6 +73,7 @@ class Pruner:
     moved: list[str] = field(default_factory=list)
 
     def prune(self, schema: Schema) -> Schema:
+        """A copy of the schema for a model to read. Its references are left in place."""
         if schema.keys() <= _PLAIN:  # most are, and a large API has tens of thousands
             node = dict(schema)
             text = node.pop("description", "").strip()
@@ -85,7 +89,7 @@ class Pruner:
 
     def _rewrite(self, schema: Schema) -> tuple[Schema, str]:
         schema, default_advice = self._settle_default(schema)
-        schema, date_advice = self._settle_date(schema)
+        schema, date_advice = self._settle_format(schema)
         node = {k: v for k, v in schema.items() if k in _KEPT and v not in _IDLE.get(k, ())}
         refuses, restates = self.refuses, self.audience.restates
         moved = [k for k in node if k in refuses and refuses[k](node[k])]
@@ -100,9 +104,8 @@ class Pruner:
         self.moved += moved
         if "properties" in node:
             node["properties"] = {k: untitled(v, k) for k, v in node["properties"].items()}
-        return map_children(node, self.prune), describe(
-            schema, said, join(date_advice, default_advice)
-        )
+        text = describe(schema, said, advice=join(date_advice, default_advice))
+        return map_children(node, self.prune), text
 
     def _settle_default(self, schema: Schema) -> tuple[Schema, str]:
         """The schema with the `default` that a model should see, and a sentence in its place."""
@@ -117,24 +120,24 @@ class Pruner:
         # A `default` is sent, unlike a `server_default`, and the model must know that.
         return _without(schema, "default"), f"Left out, it becomes {literal(schema['default'])}."
 
-    def _settle_date(self, schema: Schema) -> tuple[Schema, str]:
+    def _settle_format(self, schema: Schema) -> tuple[Schema, str]:
         """The schema with no `format` that would bar a value we take, and what to say instead."""
         is_hint = schema.get("inferred") and schema.get("format") != "password"
-        if time_format(schema) not in ("date", "date-time") or "enum" in schema:
-            return _without(schema, "format") if is_hint else schema, ""
-        if not self.audience.knows_zone:
-            if not is_hint:
-                return schema, ""
-            return _without(schema, "format"), _IN_ISO if "wire_format" in schema else ""
-        schema = _without(schema, "format")
-        if "pattern" in schema:
+        form = time_format(schema) or ""
+        is_free_date = form in _EXACT and _FIXES_THE_TEXT.isdisjoint(schema)
+        if not (is_hint or (is_free_date and self.audience.knows_zone)):
             return schema, ""
+        schema = _without(schema, "format")
+        if not is_free_date:
+            return schema, ""
+        if types(schema) and "string" not in types(schema):  # an epoch
+            schema["type"] = [*types(schema), "string"]
+        if not self.audience.knows_zone:
+            return schema, _IN_ISO
         schema["description"] = _ONLY_A_LAYOUT.sub("", schema.get("description", ""))
         # A sample date is of no use beside words, and a weak model would copy it.
         schema["examples"] = [e for e in schema.get("examples", ()) if not literal(e)[0].isdigit()]
-        if types(schema) and "string" not in types(schema):  # an epoch
-            schema["type"] = [*types(schema), "string"]
-        return schema, _IN_WORDS
+        return schema, _IN_WORDS.format(_EXACT[form])
 
 
 def untitled(schema: Any, name: str) -> Any:
