@@ -82,6 +82,7 @@ def walk(schema: Any, path: DataPath = ()) -> Iterator[tuple[DataPath, Schema]]:
 
 
 def ref_name(ref: str) -> str:
+    """The name of the shared schema that a `$ref` points to."""
     return ref.removeprefix(REF_PREFIX)
 
 
@@ -107,7 +108,7 @@ def reachable(schema: Schema, shared: Mapping[str, Schema]) -> dict[str, Schema]
 
 
 def every_node(schema: Schema, shared: Mapping[str, Schema]) -> Iterator[Schema]:
-    """As `walk`, and on through the references."""
+    """The schema, all that is nested in it, and the same for each shared schema that it reaches."""
     for root in (schema, *reachable(schema, shared).values()):
         for _, node in walk(root):
             yield node
@@ -121,6 +122,7 @@ def type_of(value: object) -> str:
 
 
 def types(schema: Schema) -> tuple[str, ...]:
+    """The types that a schema declares, whether as one name or as a list."""
     declared = schema.get("type", ())
     return (declared,) if isinstance(declared, str) else tuple(declared)
 

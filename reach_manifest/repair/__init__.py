@@ -114,16 +114,9 @@ def check(
             raise too_deep("too deeply to be repaired") from None
         if fit.problems:
             raise InvalidArguments(tool, fit.problems)
-        checked, repairs = dict(fit.value), [*repairs, *fit.repairs]
-        for name, default in inputs.date_defaults.items():
-            if name not in checked:
-                dated = repairer.fit(default, shape.field(name), (name,))
-                if dated.repairs and not dated.problems:
-                    checked[name] = dated.value
-                    repairs += [
-                        replace(r, message=f"left out, so {r.message}") for r in dated.repairs
-                    ]
-    return checked, tuple(repairs)
+        dates = _default_dates(inputs, fit.value, repairer)
+    checked = fit.value | {date.path: date.value for date in dates}
+    return checked, (*repairs, *fit.repairs, *dates)
 
 
 def problems(value: object, schema: Schema, shared: Mapping[str, Schema]) -> list[str]:
@@ -138,6 +131,7 @@ def problems(value: object, schema: Schema, shared: Mapping[str, Schema]) -> lis
 
 
 def _bare_name(name: str) -> str:
+    """A tool's name without a namespace or the tokens of a chat template."""
     match = _DECORATED_NAME.fullmatch(name[:200])
     assert match  # every part of the pattern is optional
     return match[1]
@@ -180,6 +174,18 @@ def _inputs(tool: Tool, settings: Settings) -> _Inputs:
             },
         )
     return inputs
+
+
+def _default_dates(inputs: _Inputs, given: Mapping[str, Any], repairer: Repairer) -> list[Repair]:
+    """What each default in words stands for now, if its argument was left out."""
+    dates = []
+    for name, default in inputs.date_defaults.items():
+        if name not in given:
+            fit = repairer.fit(default, inputs.shape.field(name), (name,))
+            if fit.repairs and not fit.problems:  # `validate` reports a default that is no date
+                message = f"left out, so {fit.repairs[0].message}"
+                dates.append(replace(fit.repairs[0], value=fit.value, message=message))
+    return dates
 
 
 def _unpack(

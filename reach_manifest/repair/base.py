@@ -1,4 +1,4 @@
-"""What a reader of sloppy text gives back: a sensible reading, or why there is none."""
+"""What all of repair shares: a possible meaning of a value, the reasons for none, and limits."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,13 +12,15 @@ from reach_manifest.core.text import echo
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
+    """A value that a model may have meant."""
+
     value: Any
-    note: str = ""  # what the reading rests on, such as the time zone
+    note: str = ""  # what it rests on, such as the time zone
     notable: bool = False  # more than the spelling changed, so the model is told
 
 
 class Unreadable(Exception):
-    """The text has no reading, or several. The message, if any, is a sentence for the model."""
+    """The text has no meaning, or several. The message, if any, is a sentence for the model."""
 
 
 class Ambiguous(Unreadable):

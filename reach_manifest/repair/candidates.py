@@ -293,11 +293,10 @@ def _array(value: Any, slot: Slot) -> Iterator[Candidate]:
         if isinstance(inside.value, list):
             yield inside
             return
-    if isinstance(value, str) and (
-        tuple_ := re.fullmatch(r"(?s)\s*\((.*,.*)\)\s*", value[:100_000])
-    ):
+    text = value.strip() if isinstance(value, str) else ""
+    if text.startswith("(") and text.endswith(")") and "," in text:  # a Python tuple
         with suppress(Unreadable):
-            yield from _object(f"[{tuple_[1]}]", slot)
+            yield from _object(f"[{text[1:-1]}]", slot)
             return
     # [1, 2] for a list of lists could be one row or two.
     if (slot.path and isinstance(slot.path[-1], int)) or value in _NULLS:
@@ -309,7 +308,7 @@ def _array(value: Any, slot: Slot) -> Iterator[Candidate]:
             yield Candidate([value])
     elif not isinstance(value, str) or _is_json(value):
         yield Candidate([value])
-    elif value.strip():
+    elif text:
         yield from _one_or_several(value, slot.shape.item(0))
 
 

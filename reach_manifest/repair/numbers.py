@@ -55,32 +55,6 @@ _SIGN = re.compile(r"(?:(-|minus\b|negative\b|[负負]|零下)|\+|plus\b|正|零
 _TOKEN = re.compile(rf"{_NUMERAL}|[a-z]+|\S")
 
 
-def wording() -> str:
-    """A pattern for a stretch of text that can only be part of a number, to find where one ends."""
-    known = [*_WORDS, *_SCALES]
-    english = "|".join(word for word in known if word.isascii())
-    chinese = "".join(word for word in known if not word.isascii() and word not in "两兩")
-    piece = (
-        r"[0-9.,/]*[0-9](?:e[+-]?[0-9]+)?"
-        rf"|(?<![a-z])(?:{english}|(?:{_PART})s?|an?|and|point|of)(?![a-z])"
-        rf"|[{chinese}半点个]|分之"
-        # After a number 两 is a weight, unless a scale word follows: 二两 is 100 g.
-        rf"|(?<![0-9{chinese}半两兩])[两兩]|[两兩](?=[百佰千仟万萬亿億])"
-    )
-    return rf"(?:{piece})(?:[ -]?(?:{piece}))*+"
-
-
-def split_sign(text: str) -> tuple[int, str]:
-    """The sign, and the rest of the text in one spelling."""
-    if len(text) > LONGEST:
-        raise Unreadable
-    text = " ".join(narrow(text).translate(_REWORDINGS).split())
-    text = re.sub(r"(?<=\w)[.。]$", "", text)
-    sign = _SIGN.match(text.lower())
-    assert sign  # every part of the pattern is optional
-    return -1 if sign[1] else 1, text[sign.end() :]
-
-
 def read_number(text: str) -> Decimal:
     """The one number that the whole text spells."""
     sign, rest = split_sign(text)
@@ -90,12 +64,6 @@ def read_number(text: str) -> Decimal:
     if re.fullmatch(rf"{_NUMERAL} ?k", rest):
         rest = rest[:-1] + " thousand"
     return as_decimal(sign * read_magnitude(rest))
-
-
-def as_decimal(number: Fraction) -> Decimal:
-    """Exact where the digits end, else as many as a float holds."""
-    ends = 10**LONGEST % number.denominator == 0
-    return Context(prec=3 * LONGEST if ends else 16).divide(number.numerator, number.denominator)
 
 
 def read_magnitude(text: str) -> Fraction:
@@ -111,6 +79,38 @@ def read_magnitude(text: str) -> Fraction:
     if match := re.fullmatch(_ENGLISH_FRACTION, text):
         return _english_fraction(*match.groups(""))
     return _decimal(text)
+
+
+def split_sign(text: str) -> tuple[int, str]:
+    """The sign, and the rest of the text in one spelling."""
+    if len(text) > LONGEST:
+        raise Unreadable
+    text = " ".join(narrow(text).translate(_REWORDINGS).split())
+    text = re.sub(r"(?<=\w)[.。]$", "", text)
+    sign = _SIGN.match(text.lower())
+    assert sign  # every part of the pattern is optional
+    return -1 if sign[1] else 1, text[sign.end() :]
+
+
+def wording() -> str:
+    """A pattern for a stretch of text that can only be part of a number, to find where one ends."""
+    known = [*_WORDS, *_SCALES]
+    english = "|".join(word for word in known if word.isascii())
+    chinese = "".join(word for word in known if not word.isascii() and word not in "两兩")
+    piece = (
+        r"[0-9.,/]*[0-9](?:e[+-]?[0-9]+)?"
+        rf"|(?<![a-z])(?:{english}|(?:{_PART})s?|an?|and|point|of)(?![a-z])"
+        rf"|[{chinese}半点个]|分之"
+        # After a number 两 is a weight, unless a scale word follows: 二两 is 100 g.
+        rf"|(?<![0-9{chinese}半两兩])[两兩]|[两兩](?=[百佰千仟万萬亿億])"
+    )
+    return rf"(?:{piece})(?:[ -]?(?:{piece}))*+"
+
+
+def as_decimal(number: Fraction) -> Decimal:
+    """Exact where the digits end, else as many as a float holds."""
+    ends = 10**LONGEST % number.denominator == 0
+    return Context(prec=3 * LONGEST if ends else 16).divide(number.numerator, number.denominator)
 
 
 def _english_fraction(whole: str, count: str, part: str, plural: str, scale: str) -> Fraction:

@@ -1,4 +1,4 @@
-"""Two schemas that must both hold, as one."""
+"""Merge two schemas that must both hold into one that means exactly the same."""
 
 from reach_manifest.core.jsondata import dumps
 from reach_manifest.core.schema import types
@@ -41,7 +41,7 @@ def merge(near: Schema, far: Schema) -> Schema | None:
 
 
 def absorb(near: Schema, far: Schema) -> Schema:
-    """As `merge`, falling back to `allOf`."""
+    """One schema that means both: merged where that is possible, and else joined by `allOf`."""
     merged = merge(near, far)
     return {**near, "allOf": [*near.get("allOf", ()), far]} if merged is None else merged
 
@@ -55,5 +55,6 @@ def _both(near: Schema | bool, far: Schema | bool) -> Schema | bool:
 
 
 def _closes_out(one: Schema, other: Schema) -> bool:
+    """Whether one schema forbids a field that the other declares."""
     is_closed = any(one.get(key, True) not in (True, {}) for key in _CLOSING)
     return is_closed and not other.get("properties", {}).keys() <= one.get("properties", {}).keys()

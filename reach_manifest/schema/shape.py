@@ -18,7 +18,10 @@ _OF_TYPE = {name: {"type": name} for name in TYPE_NAMES.values()}
 
 
 class Shape:
-    """Several schemas that all apply. Worked out when first needed, and kept with the tool."""
+    """All the schemas that apply to one value, and the questions that repair asks of them.
+
+    Each answer is worked out when first needed, and a tool keeps its shapes between calls.
+    """
 
     def __init__(
         self,
@@ -50,6 +53,7 @@ class Shape:
 
     @lazy
     def verdict(self) -> Verdict:
+        """The function that says whether JSON text is valid."""
         return compile_schema(self._whole, self._shared, self.formats)
 
     def accepts(self, value: object) -> bool:
@@ -67,6 +71,7 @@ class Shape:
 
     @lazy
     def parts(self) -> list[Schema]:
+        """The schemas, and those that they pull in by `$ref` and `allOf`."""
         found: dict[int, Schema] = {}
         queue = list(self._schemas)
         for part in queue:
@@ -78,11 +83,12 @@ class Shape:
 
     @lazy
     def keywords(self) -> Schema:
-        """The parts as one schema, the nearest first. It guides a reading, and judges nothing."""
+        """The parts as one schema, the nearest first. It guides repair, and judges nothing."""
         return {key: held for part in reversed(self.parts) for key, held in part.items()}
 
     @lazy
     def options(self) -> list[Any]:
+        """The values of its `enum` or `const`."""
         keywords = self.keywords
         return [keywords["const"]] if "const" in keywords else list(keywords.get("enum", ()))
 
@@ -103,7 +109,7 @@ class Shape:
 
     @lazy
     def types(self) -> tuple[str, ...]:
-        """As declared, or else as the other keywords imply."""
+        """Its JSON types: as declared, or else as the other keywords imply."""
         declared = [types(part) for part in self.parts if "type" in part]
         if declared:
             return min(declared, key=lambda names: (len(names), "number" in names))
@@ -143,6 +149,7 @@ class Shape:
 
     @lazy
     def names(self) -> list[str]:
+        """The names of the fields that it declares."""
         return list(dict.fromkeys(n for part in self.parts for n in part.get("properties", ())))
 
     @lazy
@@ -150,12 +157,14 @@ class Shape:
         return by_fold(self.names)
 
     def required(self, present: Iterable[str] = ()) -> list[str]:
+        """The fields that an object must have, given those that it has."""
         names = [name for part in self.parts for name in part.get("required", ())]
         if needs := self.keywords.get("dependentRequired"):
             names += [name for key in present for name in needs.get(key, ())]
         return list(dict.fromkeys(names))
 
     def field(self, name: str) -> "Shape":
+        """The shape of one of an object's fields, declared or not."""
         found = []
         for part in self.parts:
             patterns = part.get("patternProperties", {})
@@ -167,6 +176,7 @@ class Shape:
         return self._relative(found or [self.keywords.get("unevaluatedProperties", True)])
 
     def item(self, index: int) -> "Shape":
+        """The shape of one of a list's items."""
         return self._items[min(index, len(self._items) - 1)]
 
     @lazy
@@ -186,6 +196,7 @@ class Shape:
 
     @property
     def forbidden(self) -> bool:
+        """Whether no value is allowed, as for an unknown field of a closed object."""
         return any(schema is _NOTHING for schema in self._schemas)
 
     @lazy
@@ -201,4 +212,6 @@ class Shape:
 
 
 def _as_dict(schema: Schema | bool) -> Schema:
-    return schema if isinstance(schema, dict) else _ANYTHING if schema else _NOTHING
+    if isinstance(schema, dict):
+        return schema
+    return _ANYTHING if schema else _NOTHING

@@ -1,4 +1,4 @@
-"""Dates, times and durations as people write them: one sensible reading, or a refusal.
+"""Dates, times and durations as people write them: one sensible meaning, or a refusal.
 
 text ─► spelling ─► grammar ─► facts ─► days, times, spans, zones ─► moments ─► RFC 3339
 """
@@ -112,6 +112,7 @@ def stand_alone(texts: list[str]) -> bool:
         with suppress(Unreadable):
             known.append(read_facts(respell(text)) if len(text) <= _LONGEST else {})
     stated = [scope for scope in _SCOPES if any(scope & facts.keys() for facts in known)]
+    # A date that has its own anchor, such as "tomorrow", needs nothing from the others.
     return all(
         all(scope & facts.keys() for scope in stated)
         for facts in known
@@ -201,7 +202,9 @@ class _Moment:
                 raise Ambiguous(f"It could be {spell(day)} or, in {self.home}, {spell(here)}.")
         has_year = re.search(r"\d{4}", self.facts.get("year", "") + self.facts.get("digits", ""))
         notes = [] if has_year else [str(self.zone)]
-        return Candidate(day.isoformat(), ", ".join(notes + ["without the time"] * has_clock))
+        if has_clock:
+            notes.append("without the time")
+        return Candidate(day.isoformat(), ", ".join(notes))
 
     def as_date_time(self) -> Candidate:
         if self.time_fact or self.abbreviation or "part" in self.facts or elapsed(self.shift):
@@ -221,11 +224,14 @@ class _Moment:
         text = self._write(self._instant()).partition("T")[2]
         if text.startswith("00:00:00") and self._ends_the_day():
             text = "23:59:59" + text.removeprefix("00:00:00")
-        zoned, present = bool(self.zone_word), self.time_fact in ("now", "same_time")
-        notes = [str(self.zone)] * (zoned or present)
-        notes += ["without the day"] * (self.dated and self.time_fact != "now")
-        # 15:30:00 is valid as it stands, so 15:30 gets no offset that it did not ask for.
-        return Candidate(text if zoned else text[: -len("+00:00")], ", ".join(notes))
+        notes = []
+        if self.zone_word or self.time_fact in ("now", "same_time"):
+            notes.append(str(self.zone))
+        if self.dated and self.time_fact != "now":
+            notes.append("without the day")
+        if not self.zone_word:  # 15:30:00 is valid, so 15:30 gets no offset that it did not ask for
+            text = text[: -len("+00:00")]
+        return Candidate(text, ", ".join(notes))
 
     def _ends_the_day(self) -> bool:
         """Whether a midnight is the one after the day, which as a `time` is not 00:00:00."""

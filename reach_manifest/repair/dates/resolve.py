@@ -42,8 +42,25 @@ _ONLY_PERIODS = ("quarter", "quarter_step", "week", "weekend")  # they never hel
 _SINGLE_DAYS = ("day", "weekday", "day_step", "now")
 _LEAP_GAP = 8  # the most years between two of any date
 
-
 Edge = Literal["start", "end"]
+
+_DAY = timedelta(days=1)
+_NAMED = (
+    dict.fromkeys(("start", "beginning", "初"), timedelta())
+    | dict.fromkeys(("noon", "midday", "正午", "中午"), _DAY / 2)
+    | dict.fromkeys(("midnight", "午夜"), _DAY)
+    | dict.fromkeys(("end", "底", "末"), _DAY - timedelta(seconds=1))
+)
+
+# Each shift's direction, and the side of it on which the text names the start.
+SHIFTS = {
+    "ahead": (1, None),
+    "back": (-1, None),
+    "after": (1, "right"),
+    "before": (-1, "right"),
+    "plus": (1, "left"),
+    "minus": (-1, "left"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,10 +97,12 @@ class Calendar:
     def _period(self, facts: Facts) -> tuple[date, date]:
         """The first and the last day of a week, a weekend, a month, a quarter or a year."""
         year = self._year(facts)
-        fact, word = one_of(facts, "week", "week_step", "month", "month_step", *_ONLY_PERIODS[:2])
+        fact, word = one_of(
+            facts, "week", "week_step", "month", "month_step", "quarter", "quarter_step"
+        )
         if fact.endswith("_step") and (year is not None or "occurrence" in facts):
             raise Unreadable("It names more than one period.")
-        if fact == "week" and year:
+        if fact == "week" and year is not None:
             monday = date.fromisocalendar(year, int(word), 1)
             return monday, monday + timedelta(6)
         if fact == "week_step":
@@ -150,7 +169,7 @@ class Calendar:
         return year
 
     def _settle(self, facts: Facts) -> date:
-        """The day by the firmest fact. `find` checks the other facts against it."""
+        """Find the day from the facts that fix it. `find` checks the others against it."""
         fact, word = one_of(facts, "now", "day_step", "week_step", "nearest", "this_weekday")
         if fact and facts.keys().isdisjoint(_PLACES) and not facts.keys().isdisjoint(_PERIODS):
             raise Unreadable("It names a period, not a day.")  # "2019 - today"
@@ -230,48 +249,6 @@ class Calendar:
         )
 
 
-def _in_month(month: date, facts: Facts) -> list[date]:
-    """The 5th, the second Monday or the last day, if the month has one."""
-    fact, word = one_of(facts, *_PLACES)
-    first_weekday, length = monthrange(month.year, month.month)
-    days = range(1, length + 1)
-    if fact != "day" and "weekday" in facts:
-        days = days[(WEEKDAYS[facts["weekday"]] - first_weekday) % 7 :: 7]
-    place = len(days) if fact == "last" else int(word)
-    return [month.replace(day=days[place - 1])] if 1 <= place <= len(days) else []
-
-
-def _month(word: str) -> int:
-    return MONTHS.get(word) or int(word)
-
-
-def only(days: list[date]) -> date:
-    if len(set(days)) != 1:
-        raise _no_single(map(spell, days))
-    return days[0]
-
-
-def _no_single(readings: Iterable[str]) -> Unreadable:
-    choices = " or ".join(readings)
-    if not choices:
-        return Unreadable("It is not on the calendar.")
-    return Ambiguous(f"It could be {choices}.")
-
-
-def spell(day: date, *, year: bool = True) -> str:
-    text = f"{day.day} {MONTH_NAMES[day.month - 1].title()}"
-    return f"{text} {day.year}" if year else text
-
-
-_DAY = timedelta(days=1)
-_NAMED = (
-    dict.fromkeys(("start", "beginning", "初"), timedelta())
-    | dict.fromkeys(("noon", "midday", "正午", "中午"), _DAY / 2)
-    | dict.fromkeys(("midnight", "午夜"), _DAY)
-    | dict.fromkeys(("end", "底", "末"), _DAY - timedelta(seconds=1))
-)
-
-
 def time_of_day(facts: Facts, *, dated: bool) -> timedelta:
     """How far the wall clock is past midnight. "Tonight at 12" is a full day past it."""
     times = possible_times(facts)
@@ -286,6 +263,7 @@ def time_of_day(facts: Facts, *, dated: bool) -> timedelta:
 
 
 def possible_times(facts: Facts) -> list[timedelta]:
+    """Each time of day that the facts allow, such as 05:00 and 17:00 for "at 5"."""
     fact, word = one_of(facts, *TIME_FACTS)
     if fact == "named_time":
         time = _NAMED[word]
@@ -298,43 +276,6 @@ def possible_times(facts: Facts) -> list[timedelta]:
     if not hours or max(minute, second, abs(margin)) > 59:
         raise Unreadable("It is not on the clock, or not in that part of the day.")
     return [timedelta(hours=hour, minutes=minute + margin, seconds=second) for hour in hours]
-
-
-def _hours(digits: str, facts: Facts) -> list[int]:
-    """The hours that the digits could mean, given am, pm and the part of the day."""
-    hour = int(digits)
-    if "meridiem" in facts:
-        start = 12 if facts["meridiem"] == "pm" else 0
-        hours = [start + hour % 12] if 1 <= hour <= 12 or hour // 12 * 12 == start else []
-    elif 1 <= hour <= 12 and ("part" in facts or not _is_24_hour(digits, facts)):
-        hours = [hour % 12, hour % 12 + 12]
-    else:
-        ends_day = hour == 24 and not int(facts.get("minute", 0)) + int(facts.get("second", 0))
-        hours = [hour] if hour < 24 or ends_day else []
-    if "part" in facts:
-        # 凌晨12点 and "12 in the morning" are the night before to some, the night after to others.
-        part = DAY_PARTS[facts["part"]]
-        return [h for h in part if (h in hours or h - 24 in hours) and (h, hour) != (0, 12)]
-    return hours
-
-
-def _is_24_hour(digits: str, facts: Facts) -> bool:
-    """09:30, 10:30 and a timestamp's 9:30 are on the 24-hour clock; "at 9:30" may not be."""
-    if "hour" not in facts:
-        return digits.startswith("0")
-    in_digits = "digits" in facts or ("year" in facts and facts.get("month", "").isdigit())
-    return len(digits) == 2 or in_digits or "stamp" in facts or "second" in facts
-
-
-# Each shift's direction, and the side of it on which the text names the start.
-SHIFTS = {
-    "ahead": (1, None),
-    "back": (-1, None),
-    "after": (1, "right"),
-    "before": (-1, "right"),
-    "plus": (1, "left"),
-    "minus": (-1, "left"),
-}
 
 
 def split_shift(facts: Facts) -> tuple[Facts, Span]:
@@ -371,8 +312,8 @@ def find_zone(word: str | None, home: tzinfo) -> tuple[tzinfo, str | None]:
         return ZoneInfo(key) if key else home, word.upper()
     elif word in ZONE_NAMES:
         return ZoneInfo(ZONE_NAMES[word]), None
-    elif key := time_zone(word) or "":
-        return ZoneInfo(key), None
+    elif name := time_zone(word):
+        return ZoneInfo(name), None
     raise Unreadable
 
 
@@ -390,3 +331,64 @@ def place(wall: datetime, zone: tzinfo, abbreviation: str | None = None) -> date
         choices = " or ".join(moment.isoformat() for moment in moments)
         raise Ambiguous(f"It could be {choices}: the clocks go back in {zone}.")
     return moments[0]
+
+
+def only(days: list[date]) -> date:
+    """The one day among these. With none or several, the text is refused."""
+    if len(set(days)) != 1:
+        raise _no_single(map(spell, days))
+    return days[0]
+
+
+def spell(day: date, *, year: bool = True) -> str:
+    """A day in words, for a message."""
+    text = f"{day.day} {MONTH_NAMES[day.month - 1].title()}"
+    return f"{text} {day.year}" if year else text
+
+
+def _in_month(month: date, facts: Facts) -> list[date]:
+    """The 5th, the second Monday or the last day, if the month has one."""
+    fact, word = one_of(facts, *_PLACES)
+    first_weekday, length = monthrange(month.year, month.month)
+    days = range(1, length + 1)
+    if fact != "day" and "weekday" in facts:
+        days = days[(WEEKDAYS[facts["weekday"]] - first_weekday) % 7 :: 7]
+    place = len(days) if fact == "last" else int(word)
+    return [month.replace(day=days[place - 1])] if 1 <= place <= len(days) else []
+
+
+def _month(word: str) -> int:
+    return MONTHS.get(word) or int(word)
+
+
+def _no_single(readings: Iterable[str]) -> Unreadable:
+    choices = " or ".join(readings)
+    if not choices:
+        return Unreadable("It is not on the calendar.")
+    return Ambiguous(f"It could be {choices}.")
+
+
+def _hours(digits: str, facts: Facts) -> list[int]:
+    """The hours that the digits could mean, given am, pm and the part of the day."""
+    hour = int(digits)
+    if "meridiem" in facts:
+        start = 12 if facts["meridiem"] == "pm" else 0
+        hours = [start + hour % 12] if 1 <= hour <= 12 or hour // 12 * 12 == start else []
+    elif 1 <= hour <= 12 and ("part" in facts or not _is_24_hour(digits, facts)):
+        hours = [hour % 12, hour % 12 + 12]
+    else:
+        ends_day = hour == 24 and not int(facts.get("minute", 0)) + int(facts.get("second", 0))
+        hours = [hour] if hour < 24 or ends_day else []
+    if "part" in facts:
+        # 凌晨12点 and "12 in the morning" are the night before to some, the night after to others.
+        part = DAY_PARTS[facts["part"]]
+        return [h for h in part if (h in hours or h - 24 in hours) and (h, hour) != (0, 12)]
+    return hours
+
+
+def _is_24_hour(digits: str, facts: Facts) -> bool:
+    """09:30, 10:30 and a timestamp's 9:30 are on the 24-hour clock; "at 9:30" may not be."""
+    if "hour" not in facts:
+        return digits.startswith("0")
+    in_digits = "digits" in facts or ("year" in facts and facts.get("month", "").isdigit())
+    return len(digits) == 2 or in_digits or "stamp" in facts or "second" in facts

@@ -254,15 +254,6 @@ def invalid_wire_format(subject: Subject) -> Iterator[Finding]:
             yield Finding(subject.at(key, "params", name, "wire_format"), message)
 
 
-def _misfit(value: Any, schema: Schema, subject: Subject) -> str:
-    found = repair.problems(value, schema, subject.shared)
-    return found[0][0].upper() + found[0][1:] if found else ""
-
-
-def _is_plain_text(node: Schema) -> bool:
-    return node["type"] == "string" and isinstance(node["enum"][0], str)
-
-
 @rule(
     "invalid-example",
     "error",
@@ -304,6 +295,16 @@ def step_arguments(subject: Subject) -> Iterator[Finding]:
             if called := subject.all_tools.get(step.tool):
                 path = ("tools", key, "steps", step.name, "args")
                 yield from _misfit_arguments(path, dict(step.args), called, is_step=True)
+
+
+def _misfit(value: Any, schema: Schema, subject: Subject) -> str:
+    """The first reason why a value does not fit a schema, as a sentence, or nothing."""
+    found = repair.problems(value, schema, subject.shared)
+    return found[0][0].upper() + found[0][1:] if found else ""
+
+
+def _is_plain_text(node: Schema) -> bool:
+    return node["type"] == "string" and isinstance(node["enum"][0], str)
 
 
 def _misfit_arguments(
