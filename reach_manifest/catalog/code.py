@@ -4,16 +4,16 @@ The sandbox is a process of its own with no files, network or environment. It pa
 `call`, which then goes through the whole pipeline as a child of the `run_code` call.
 """
 
-import asyncio
 import os
+import signal
 import threading
 import time
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Generator
+from contextlib import closing, suppress
 from datetime import timedelta
 from decimal import Decimal
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import pydantic_monty as monty
@@ -21,10 +21,12 @@ import pydantic_monty as monty
 from reach_manifest import pipeline, repair
 from reach_manifest.core import jsondata
 from reach_manifest.core.config import MB, Clock, is_timezone
+from reach_manifest.core.drivers import AWAITING
 from reach_manifest.core.result import Answer, Call, Failure, Note, Result, caveat
-from reach_manifest.core.text import clip
+from reach_manifest.core.text import clip, echo
 from reach_manifest.importers.openapi.returns import outline_of_data
 from reach_manifest.render import Rendered, compose
+from reach_manifest.render.notes import defuse
 from reach_manifest.runtime.context import CallContext
 
 _MOST_OUTPUT = 1_000_000  # characters and items of the result, and bytes that are printed
@@ -44,8 +46,12 @@ _CALL_USAGE = 'call() takes a tool\'s name and then its arguments: call("name", 
 
 _sandboxes = threading.BoundedSemaphore(_MOST_SANDBOXES)
 
-# The sandbox gives each paused `call` and is sent its outcome; last, it gives the result.
-Sandbox = AsyncGenerator[monty.AsyncFunctionSnapshot | list[Any], Any]
+
+class _End(NamedTuple):
+    value: Any  # of the code's last expression
+
+
+Step = monty.FunctionSnapshot | _End  # a `call` that the code waits for, or its end
 
 
 async def run_code(context: CallContext) -> tuple[Answer, Rendered]:
@@ -76,81 +82,50 @@ def _first_process() -> int:
 
 
 class _Run:
+    """Our side of one run: it answers the code's calls, and words its errors."""
+
     def __init__(self, context: CallContext) -> None:
         self._context = context
         self._code: str = context.arguments["code"]
         self._limits = context.settings.limits
-        self._printed = monty.CollectString(_MOST_OUTPUT)
+        self._sandbox = _Sandbox(context)
         self._calls = 0
         self._notes: dict[Note, None] = {}
         self._failures: dict[str, Failure] = {}  # of inner calls, by the message that was raised
         self._shapes: dict[str, str] = {}  # of each tool's first answer, for an error's message
 
     async def run(self) -> tuple[Answer, str]:
-        driver, sandbox = self._context.driver, self._sandbox()
+        """The code's result, and what it printed."""
+        with closing(self._sandbox):
+            step = await self._resume(None)
+            while not isinstance(step, _End):
+                step = await self._resume(await self._answer(step))
         try:
-            step = await driver.io(self._resume(sandbox, None))
-            while isinstance(step, monty.AsyncFunctionSnapshot):
-                step = await driver.io(self._resume(sandbox, await self._answer(step)))
-        except (Exception, asyncio.CancelledError):
-            await driver.shield(driver.io(_close(sandbox)))
-            raise
-        await driver.io(_close(sandbox))
-        try:
-            data = await driver.invoke(partial(_as_json, step[0], _MOST_OUTPUT))
+            data = await self._context.driver.invoke(partial(_as_json, step.value, _MOST_OUTPUT))
         except jsondata.TooLarge:
             message = f"The result has over {_MOST_OUTPUT:,} characters and items, or is too deep."
             raise Failure("too_large", message, _GIVE_LESS) from None
         except jsondata.NotJson as error:
             message = f"A value in the result {error.reason}."
             raise Failure("invalid_arguments", message, _CORRECT_IT) from None
-        return Answer(data=data, notes=self._final_notes()), self._printed.output
+        return Answer(data=data, notes=self._final_notes()), self._sandbox.printed.output
 
-    async def _sandbox(self) -> Sandbox:
-        """The sandbox's side of the run, which needs an event loop."""
-        limits = self._limits
-        bounds = monty.ResourceLimits(
-            max_feed_duration_secs=limits.code_seconds,
-            max_memory=limits.code_memory_bytes,
-            max_suspensions=limits.code_calls + _OTHER_PAUSES,
-        )
-        async with (
-            _turn(),
-            monty.AsyncMonty(min_processes=0) as pool,
-            pool.checkout(limits=bounds, os_policy=self._os_policy()) as session,
-        ):
-            step = await session.feed_start(
-                self._code, external_lookup={"call": lambda: None}, print_callback=self._printed
-            )
-            while not isinstance(step, monty.MontyComplete):
-                if isinstance(step, monty.AsyncFunctionSnapshot) and step.function_name == "call":
-                    step = await step.resume((yield step))
-                else:
-                    step = await step.resume_auto()  # which raises an error in the code
-            yield [step.output]
-
-    def _os_policy(self) -> monty.OSPolicy:
-        """The code sees the toolbox's clock and the caller's time zone, and never sleeps."""
-        settings = self._context.settings
-        now = Clock(settings.clock, settings.timezone or self._context.tools.timezone).now()
-        policy = monty.OSPolicy(datetime=now, sleep="zero")
-        if is_timezone(str(now.tzinfo)):  # a machine's own may have no name
-            policy["timezone"] = str(now.tzinfo)
-        return policy
-
-    async def _resume(self, sandbox: Sandbox, outcome: Any) -> Any:
+    async def _resume(self, outcome: monty.ExternalResult | None) -> Step:
         """Let the code run on until its next `call` or its end."""
+        seconds = self._context.deadline - time.monotonic()
+        # In a thread under either driver, so that the wait can be timed out or interrupted.
+        running = AWAITING.invoke(partial(self._sandbox.resume, outcome), timeout=seconds)
         try:
-            async with asyncio.timeout(self._context.deadline - time.monotonic()):
-                return await sandbox.asend(outcome)
+            step: Step = await self._context.driver.io(running)
         except TimeoutError:
             raise self._out_of_time() from None
         except monty.MontyError as error:
             raise self._failure_from(error) from None
         except OSError as error:
             raise Failure("tool_failed", f"The sandbox cannot be started: {error}") from None
+        return step
 
-    async def _answer(self, step: monty.AsyncFunctionSnapshot) -> monty.ExternalResult:
+    async def _answer(self, step: monty.FunctionSnapshot) -> monty.ExternalResult:
         """What a `call` gives or raises in the code. Reaching a limit raises `Failure` here."""
         line = self._code.encode()[: step.position.start].count(b"\n") + 1
         self._calls += 1
@@ -197,9 +172,9 @@ class _Run:
             raise self._out_of_time()
         if error.kind == "needs_approval":  # a run cannot pause, nor be approved as a whole
             error = Failure("denied", error.message, "Call that tool outside the code.")
-        said = f"{tool} failed ({error.kind}): {error.message}"
+        said = f"{echo(tool, 80)} failed ({error.kind}): {error.message}"
         if error.kind in _LIMIT_KINDS:
-            raise Failure(error.kind, f"Line {line}: {said}", _DO_LESS)
+            raise Failure(error.kind, f"Line {line}: {said}", f"There is no result. {error.hint}")
         self._failures[said] = error
         return RuntimeError(said)
 
@@ -229,13 +204,13 @@ class _Run:
         if isinstance(cause, NameError) and not self._calls:
             lines.append(f"To use a tool: {_CALL_USAGE}")
         lines += [f"{tool} gave {shape}" for tool, shape in self._shapes.items() if shape]
-        if printed := self._printed.output.strip():
+        if printed := self._sandbox.printed.output.strip():
             lines.append(f"Printed last:\n{printed[-_MOST_ERROR_CHARS:]}")
-        return Failure("invalid_arguments", "\n".join(lines), _CORRECT_IT)
+        return Failure("invalid_arguments", defuse("\n".join(lines)), _CORRECT_IT)
 
     def _final_notes(self) -> tuple[Note, ...]:
         """What the inner calls would have told the model, with their caveats first."""
-        notes = sorted(self._notes, key=lambda note: note.kind != "caveat")
+        notes = sorted(self._notes, key=lambda note: not note.is_caveat)
         if self._failures:
             first = clip(next(iter(self._failures)), _MOST_ERROR_CHARS)
             said = "The code went on after failed calls, so the result may lack their data."
@@ -246,19 +221,70 @@ class _Run:
         return tuple(notes)
 
 
-@asynccontextmanager
-async def _turn() -> AsyncIterator[None]:
-    """Wait for one of the sandboxes, which every thread and event loop shares."""
-    while not _sandboxes.acquire(blocking=False):
-        await asyncio.sleep(0.02)
-    try:
-        yield
-    finally:
-        _sandboxes.release()
+class _Sandbox:
+    """One worker process, which runs the code from each `call` to the next.
+
+    It uses pydantic-monty's blocking API, from a thread. The async one calls back from threads
+    of its own, which can abort a Python that is just exiting.
+    """
+
+    def __init__(self, context: CallContext) -> None:
+        self.printed = monty.CollectString(_MOST_OUTPUT)
+        self._pid: int | None = None
+        self._is_closed = False
+        self._steps = self._run(context)
+
+    def resume(self, outcome: monty.ExternalResult | None) -> Step:
+        """Start the code, or give it the outcome of its last `call`, and wait for its next step."""
+        return self._steps.send(outcome)
+
+    def close(self) -> None:
+        """End the worker, even while another thread is in `resume`."""
+        self._is_closed = True
+        try:
+            self._steps.close()
+        except ValueError:  # the generator is running, and the worker's end will stop it
+            if pid := self._pid:
+                with suppress(OSError):
+                    os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    def _run(self, context: CallContext) -> Generator[Step, Any, None]:
+        limits = context.settings.limits
+        bounds = monty.ResourceLimits(
+            max_feed_duration_secs=limits.code_seconds,
+            max_memory=limits.code_memory_bytes,
+            max_suspensions=limits.code_calls + _OTHER_PAUSES,
+        )
+        with (
+            _sandboxes,
+            monty.Monty(min_processes=0) as pool,
+            pool.checkout(limits=bounds, os_policy=_os_policy(context)) as session,
+        ):
+            self._pid = session.worker_pid
+            if self._is_closed:  # while it waited for its turn
+                raise TimeoutError
+            step = session.feed_start(
+                context.arguments["code"],
+                external_lookup={"call": lambda: None},  # for `f = call`; it is never run
+                print_callback=self.printed,
+            )
+            while not isinstance(step, monty.MontyComplete):
+                if isinstance(step, monty.FunctionSnapshot) and step.function_name == "call":
+                    step = step.resume((yield step))
+                else:
+                    step = step.resume_auto()  # which raises an error in the code
+            output, self._pid = step.output, None
+        yield _End(output)
 
 
-async def _close(sandbox: Sandbox) -> None:
-    await sandbox.aclose()
+def _os_policy(context: CallContext) -> monty.OSPolicy:
+    """The code sees the toolbox's clock and the caller's time zone, and never sleeps."""
+    settings = context.settings
+    now = Clock(settings.clock, settings.timezone or context.tools.timezone).now()
+    policy = monty.OSPolicy(datetime=now, sleep="zero")
+    if is_timezone(str(now.tzinfo)):  # a machine's own may have no name
+        policy["timezone"] = str(now.tzinfo)
+    return policy
 
 
 async def _refuse_change(context: CallContext) -> Result:

@@ -35,6 +35,7 @@ _DATE = re.compile(r"[0-9]{4}-[0-9]{2}")
 
 # The only nodes whose result can be larger than the data that they were given.
 _COPYING = ("multi_select_list", "multi_select_dict")
+_TAKE_REFERENCES = ("map", "sort_by", "min_by", "max_by")
 _OVER_A_LIST = ("projection", "filter_projection", "flatten")  # which is their first child
 
 
@@ -56,7 +57,19 @@ def select(expression: str, data: Any, *, trusted: bool = True) -> Any:
 
 @lru_cache(maxsize=1024)
 def _parsed(expression: str) -> Any:
-    return jmespath.compile(expression).parsed
+    root = jmespath.compile(expression).parsed
+    _check_references(root, None)
+    return root
+
+
+def _check_references(node: Any, function: str | None) -> None:
+    """Refuse `&field` where no function uses it up: JMESPath would give it as a result."""
+    if not isinstance(node, dict):  # a slice's bounds
+        return
+    if node["type"] == "expref" and function not in _TAKE_REFERENCES:
+        raise ExpressionError(f"`&` belongs only in {', '.join(_TAKE_REFERENCES)}")
+    for child in node["children"]:
+        _check_references(child, node["value"] if node["type"] == "function_expression" else None)
 
 
 @lru_cache(maxsize=1)

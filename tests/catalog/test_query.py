@@ -80,6 +80,7 @@ def test_right(query, select, expression, text):
         "gaps[?@ > `500`]",
         "sort(gaps)",
         "sum(rows[].late)",
+        "to_array(&rows)",
     ],
 )
 def test_refused(query, select, expression):
