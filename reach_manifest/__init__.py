@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from reach_manifest.agent import Agent, ScriptedModel
     from reach_manifest.catalog import Catalog
+    from reach_manifest.core.caller import Caller
     from reach_manifest.core.config import Limits
     from reach_manifest.core.diagnostics import Diagnostic, ManifestError
     from reach_manifest.core.result import Call, Failure, Repair, Result
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Agent",
     "Call",
+    "Caller",
     "Catalog",
     "Context",
     "Diagnostic",
@@ -34,6 +36,7 @@ __all__ = [
 _HOMES = {
     "Agent": "agent",
     "Call": "core.result",
+    "Caller": "core.caller",
     "Catalog": "catalog",
     "Context": "manifest.functions",
     "Diagnostic": "core.diagnostics",

@@ -11,10 +11,19 @@ from functools import partial
 from typing import Any
 
 from reach_manifest import actions, expressions, render, repair
+from reach_manifest.core.caller import owner_of
 from reach_manifest.core.config import Settings
 from reach_manifest.core.drivers import BLOCKING, Driver, Runner, block
-from reach_manifest.core.result import Answer, Call, Failure, Repair, Result
-from reach_manifest.core.secrets import Secrets, is_secret_name, password_fields, values_under
+from reach_manifest.core.result import Answer, Call, Failure, Note, Repair, Result
+from reach_manifest.core.secrets import (
+    MASK,
+    Secrets,
+    is_secret_name,
+    password_fields,
+    values_under,
+    without_issued_secrets,
+    without_passwords,
+)
 from reach_manifest.core.text import clip
 from reach_manifest.core.tool import Http
 from reach_manifest.runtime import Runtime, approval, tracing
@@ -25,6 +34,7 @@ from reach_manifest.runtime.index import ToolIndex
 _MOST_REPAIR_CHARS = 1_000
 _MOST_ERROR_BODY_CHARS = 1_500
 _UNASKED = Approval()
+_MASKED = Note(f"Secrets in the answer are shown as {MASK}.")
 
 
 def new_context(
@@ -124,8 +134,9 @@ def check_call(context: CallContext) -> None:
         hint = "Nothing was done. Make the call again, with shorter arguments if you can."
         raise Failure("invalid_arguments", "The call was cut off before its end.", hint)
     _check_arguments(context, call.arguments)
-    if context.settings.context:
-        context.secrets.add(*values_under(context.settings.context, is_secret_name))
+    if given := context.settings.context:
+        for value in values_under(given, partial(is_secret_name, service=tool.service)):
+            context.secrets.add_if_named("secret", value)
 
 
 def _check_arguments(context: CallContext, given: object) -> None:
@@ -188,7 +199,7 @@ class _Middleware:
 async def _execute(context: CallContext) -> Result:
     tool, runtime = context.tool, context.runtime
     if tool.rate_limits:
-        await runtime.rates.spend(tool, context.settings.caller, context.driver)
+        await runtime.rates.spend(tool, owner_of(context.settings.caller), context.driver)
     await approval.redeem(context)
     if context.is_change:
         runtime.audit.announce(context)
@@ -228,13 +239,18 @@ async def _succeeded(context: CallContext, answer: Answer) -> Result:
         budget=context.settings.limits.text_chars - len(heading) - context.keeper_chars,
     )
     # Masked before it is rendered, since a secret that is cut in half can no longer be found.
-    masked = secrets.mask_data(answer.data)
+    for_program = secrets.mask_data(answer.data)
+    for_model = without_issued_secrets(for_program, context.tool.service)
+    if for_model is not for_program:
+        answer = replace(answer, notes=(*answer.notes, _MASKED))
+    # A later step must never be sent a mask, and a model's code never see a secret.
+    wanted = answer.data if context.is_step else for_model if context.parent else for_program
     with context.expression_errors():
-        rendered = show(answer if masked is answer.data else replace(answer, data=masked))
-        # A later step must never be sent a mask. The chain masks its own result.
-        data = show(answer).data if context.is_step and masked is not answer.data else rendered.data
+        shown = answer if for_model is answer.data else replace(answer, data=for_model)
+        rendered = show(shown)
+        data = rendered.data if wanted is for_model else show(replace(answer, data=wanted)).data
     if context.keeper:
-        rendered = await context.keeper(context, answer, rendered)
+        rendered = await context.keeper(context, shown, rendered)
     context.notes = rendered.notes
     caveats = [secrets.mask(note.text) for note in rendered.notes if note.is_caveat]
     if answer.rows and answer.rows.more:
@@ -251,11 +267,12 @@ async def _succeeded(context: CallContext, answer: Answer) -> Result:
 def _failed(context: CallContext, failure: Failure) -> Result:
     """The failure with the API's own words, and with no cause or traceback to leak from."""
     context.failure = failure
-    heading, secrets = _repair_lines(context), context.secrets
+    heading, secrets = _repair_lines(context), context.secrets.with_private()
     room = context.settings.limits.text_chars
     message, hint = secrets.mask(failure.message), secrets.mask(failure.hint)
     if data := secrets.mask_data(failure.data):
-        message += f"\n{render.compact(data, min(_MOST_ERROR_BODY_CHARS, room // 2))}"
+        shown = without_issued_secrets(data, context.tool.service) if context.found else data
+        message += f"\n{render.compact(shown, min(_MOST_ERROR_BODY_CHARS, room // 2))}"
     room -= len(heading) + len(str(Failure(failure.kind, "", hint)))
     error = Failure(failure.kind, clip(message, max(room, 1)), hint)
     result = result_of(context, f"{heading}{error}", data=data, error=error)
@@ -266,7 +283,10 @@ def _failed(context: CallContext, failure: Failure) -> Result:
 
 def _repair_lines(context: CallContext) -> str:
     """The repairs that the model should know of, one a line."""
-    lines = [f"{repair}\n" for repair in context.repairs if repair.notable]
+    if not context.repairs:
+        return ""
+    mask = context.secrets.with_private().mask
+    lines = [mask(f"{repair}\n") for repair in context.repairs if repair.notable]
     room = min(_MOST_REPAIR_CHARS, context.settings.limits.text_chars // 4)
     for count, line in enumerate(lines):
         room -= len(line)
@@ -284,8 +304,11 @@ def result_of(context: CallContext, text: str, **fields: Any) -> Result:
         tool=context.tool_name,
         id=context.call.id,
         text=secrets.mask(text),
-        arguments=secrets.mask_data(context.checked or {}),
-        repairs=tuple(_masked(repair, secrets) for repair in context.repairs),
+        arguments=secrets.mask_data(without_passwords(context.tool, context.checked))
+        if context.checked
+        else {},
+        repairs=context.repairs
+        and tuple(map(partial(_masked, secrets=secrets.with_private()), context.repairs)),
         **fields,
     )
 

@@ -6,7 +6,7 @@ parts of this package that drive one, such as the agent and the MCP server.
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from datetime import datetime
@@ -17,6 +17,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 
 from reach_manifest import manifest, providers
+from reach_manifest.core.caller import Caller
 from reach_manifest.core.config import (
     DEFAULT_LIMITS,
     Approve,
@@ -30,6 +31,7 @@ from reach_manifest.core.config import (
     utc_now,
 )
 from reach_manifest.core.diagnostics import Diagnostic, raise_errors
+from reach_manifest.core.forking import wait_for_imports_at_fork
 from reach_manifest.core.result import Call, Failure, Result
 from reach_manifest.core.tool import Tool
 from reach_manifest.manifest.selection import log_unused_patterns
@@ -48,6 +50,8 @@ Mode = Literal["perform", "check", "preview"]  # how far a call goes
 
 READS_AT_ONCE = 5
 _KEEP: Any = object()
+
+wait_for_imports_at_fork()
 
 
 class Toolset(ABC):
@@ -217,6 +221,7 @@ class Toolbox(Toolset):
         approve: Approve = None,
         clock: Callable[[], datetime] | None = None,
         audit: AuditSink = None,
+        audit_results: bool = True,
         files: str | os.PathLike[str] | None = None,
         transport: Any = None,
         limits: Limits = DEFAULT_LIMITS,
@@ -231,7 +236,9 @@ class Toolbox(Toolset):
 
         Raises `ManifestError`, with every problem, when a source has errors.
         """
-        runtime = Runtime(audit=audit, transport=transport, store=store)
+        runtime = Runtime(
+            audit=audit, audit_results=audit_results, transport=transport, store=store
+        )
         settings = Settings(
             approve=approve,
             clock=clock or utc_now,
@@ -268,7 +275,7 @@ class Toolbox(Toolset):
             raise ValueError(f"unknown time zone {timezone!r}")
         changes: dict[str, Any] = {}
         if caller is not _KEEP:
-            changes["caller"] = None if caller is None else str(caller)
+            changes["caller"] = caller if isinstance(caller, Caller | None) else Caller(str(caller))
         if context is not _KEEP:
             changes["context"] = {**self._settings.context, **(context or {})}
         if timezone is not _KEEP:
@@ -310,6 +317,14 @@ def _folder(path: str | os.PathLike[str] | None) -> Path | None:
 
 def box_of(toolset: Toolset) -> Toolbox:
     return toolset._box
+
+
+def contexts(toolset: Toolset, driver: "Driver") -> "Iterator[CallContext]":
+    """A context for each tool, hidden ones too, to work with its credentials outside a call."""
+    for tool in toolset._box._index.all.values():
+        context = toolset._context(Call(tool=tool.name), driver)
+        context.found = tool
+        yield context
 
 
 def runtime_of(toolset: Toolset) -> Runtime:

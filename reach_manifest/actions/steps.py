@@ -3,7 +3,7 @@
 from typing import Any
 
 from reach_manifest import expressions
-from reach_manifest.core.result import Answer, Call, Failure, Note, caveat
+from reach_manifest.core.result import Answer, Call, Failure, Note, NoteKind, caveat
 from reach_manifest.core.tool import Step, Steps
 from reach_manifest.runtime.context import CallContext
 
@@ -26,11 +26,12 @@ class _Chain:
         self.notes: list[Note] = []
         self._answers: dict[str, dict[str, Any] | None] = {}
         self._done: list[Step] = []
+        self._partial_step = ""  # it gave a part of a list, though it asked for no limit
 
     async def run(self, step: Step) -> None:
         """Run a step, unless its condition is false. Nothing follows a step that is not whole."""
         context = self._context
-        if halt := next((note for note in self.notes if note.stops_chain), None):
+        if halt := self._first("unfinished", "broken"):
             is_running = halt.kind == "unfinished" and self._done[-1].changes
             raise _NotRun("timeout" if is_running else "tool_failed", halt.text, "Tell the user.")
         scope = context.scope() | {"steps": self.data, "answers": self._answers}
@@ -39,6 +40,13 @@ class _Chain:
             if step.condition and not context.probe(step.condition, scope):
                 return
             arguments = expressions.evaluate(step.args, scope, clock=context.clock)
+        if None in arguments.values() and (halt := self._first("unmatched")):
+            raise _NotRun("not_found", halt.text)
+        if step.changes and self._partial_step:
+            said = (
+                f"{self._partial_step} gave only a part of its list, which a change cannot rely on."
+            )
+            raise _NotRun("too_large", said)
         call = Call(tool=step.tool, arguments=arguments)
         child = context.child(call, is_step=True, all_pages=context.all_pages)
         result = await context.perform(child)
@@ -57,8 +65,14 @@ class _Chain:
             for note in child.notes
             if note.is_caveat or note.kind == "header"
         )
-        if child.answer and child.answer.rows and child.answer.rows.more:
+        has_more = bool(child.answer and child.answer.rows and child.answer.rows.more)
+        if has_more:
             self.notes.append(Note(f"{step.name}: More pages follow.", "partial"))
+        if has_more or any(note.kind == "partial" for note in child.notes):
+            self._partial_step = self._partial_step if child.asked_limit else step.name
+
+    def _first(self, *kinds: NoteKind) -> Note | None:
+        return next((note for note in self.notes if note.kind in kinds), None)
 
     def stopped(self, step: Step, failure: Failure) -> Failure:
         """The chain's own failure, which says what was done before it."""

@@ -8,6 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 from reach_manifest.core import jsondata
+from reach_manifest.core.caller import owner_of
 from reach_manifest.core.config import Limits
 from reach_manifest.core.result import Answer, Failure, Note, caveat
 from reach_manifest.core.rows import rows_at
@@ -72,7 +73,7 @@ class KeptResults:
 
 
 def _owner(context: CallContext) -> str:
-    return f"results:{digest(context.settings.caller)}"
+    return f"results:{digest(owner_of(context.settings.caller))}"
 
 
 def _coverage(answer: Answer) -> list[Note]:

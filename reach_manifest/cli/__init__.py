@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from reach_manifest.cli import agent, author, operate, tools
+from reach_manifest.cli import agent, author, operate, signin, tools
 from reach_manifest.cli.common import Commands
 
 # In the order of `--help`. Each command imports the library only when it runs.
@@ -18,6 +18,8 @@ _COMMANDS = (
     author.test_command,
     author.schema_command,
     author.diff_command,
+    signin.login_command,
+    signin.logout_command,
     tools.call_command,
     agent.run_command,
     agent.eval_command,

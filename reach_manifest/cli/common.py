@@ -112,7 +112,10 @@ class Commands(click.Group):
             raise click.ClickException(plain(f"{place}{error.strerror or error}")) from error
         except ValueError as error:
             from reach_manifest import ManifestError
+            from reach_manifest.core.store import StoreError
 
+            if isinstance(error, StoreError):
+                raise click.UsageError(plain(error)) from error
             if not isinstance(error, ManifestError):
                 raise
             tell(error, fg="red")
@@ -142,19 +145,34 @@ selection_options = _all_of(
 )
 # Pass what these give straight on to `load_toolbox`.
 source_options = _all_of(base_url_option, selection_options)
+context_option = click.option(
+    "--context", multiple=True, metavar="NAME=VALUE", help="A value for {{ context.NAME }}."
+)
+store_option = click.option(
+    "--store",
+    envvar="REACH_STORE",
+    metavar="URL",
+    help="A Redis that several machines share. They also need a common REACH_SEAL_KEY.",
+)
 calling_options = _all_of(
     click.option(
         "--files", type=click.Path(file_okay=False), help="The folder for uploads and downloads."
     ),
-    click.option(
-        "--context", multiple=True, metavar="NAME=VALUE", help="A value for {{ context.NAME }}."
-    ),
+    context_option,
+    store_option,
     click.option(
         "--audit",
         envvar="REACH_AUDIT",
         metavar="FILE",
         default=lambda: default_audit_file(),
         help="Where calls are recorded, or 'off'. The default is a private file.",
+    ),
+    click.option(
+        "--no-audit-results",
+        "audit_results",
+        flag_value=False,
+        default=True,
+        help="Leave the answers out of the audit log.",
     ),
     click.option(
         "--no-sandbox",

@@ -4,8 +4,8 @@ import gc
 import os
 import re
 import sys
-from collections import deque
 from datetime import datetime, timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -76,12 +76,6 @@ _HTTP_ONLY = ("host", "port", "hosts", "origins", "clients_file")
     metavar="FILE",
     help="A file of NAME=TOKEN lines. Or put the entries in REACH_CLIENTS.",
 )
-@click.option(
-    "--store",
-    envvar="REACH_STORE",
-    metavar="URL",
-    help="A Redis that replicas share. They also need a common REACH_SEAL_KEY.",
-)
 @source_options
 @calling_options
 def serve_command(
@@ -93,8 +87,6 @@ def serve_command(
     reach-manifest serve shop.yaml
     reach-manifest serve github.json --read-only --http --port 8000
     """
-    from reach_manifest.core.store import StoreError
-
     if not http:
         _refuse_http_options()
     listening = {name: options.pop(name) for name in _HTTP_ONLY}
@@ -107,8 +99,6 @@ def serve_command(
         box = load_toolbox(*sources, approve=yes or None, **options)
     except ImportError as error:
         raise click.ClickException(str(error)) from error
-    except StoreError as error:
-        raise click.UsageError(str(error)) from error
     finally:
         gc.freeze()
         gc.enable()
@@ -182,7 +172,7 @@ def audit_command(file: Path | None, last: int | None, as_json: bool, **wanted: 
     FILE is by default the private log that `call`, `run` and `serve` write.
     """
     from reach_manifest.core import jsondata
-    from reach_manifest.runtime.audit import Filter, read_records, summarise
+    from reach_manifest.runtime.audit.reading import Filter, latest_records, read_records, summarise
 
     path = file or default_audit_file()
     if file is None and not path.exists():
@@ -192,12 +182,13 @@ def audit_command(file: Path | None, last: int | None, as_json: bool, **wanted: 
     def warn(number: int, cause: str) -> None:
         tell(f"{path}:{number}: skipped: {cause}", fg="yellow")
 
-    records = filter(Filter(**wanted), read_records(path, warn))
+    records = filter(Filter(**wanted), (latest_records if last else read_records)(path, warn))
+    latest = [*islice(records, last)][::-1] if last else []
     if last and as_json:
-        for record in deque(records, maxlen=last):
+        for record in latest:
             show(jsondata.dumps(record))
     elif last:
-        _show_table([_call_row(record) for record in deque(records, maxlen=last)])
+        _show_table([_call_row(record) for record in latest])
     elif as_json:
         show_json(summarise(records))
     else:
@@ -221,7 +212,9 @@ def _tool_row(tool: str, figures: dict[str, Any]) -> dict[str, object]:
     return {
         "TOOL": tool,
         "CALLS": figures["calls"],
-        "OK": f"{min(figures['success_rate'], 0.99 if failures else 1):.0%}",
+        "OK": f"{min(figures['success_rate'], 0.99 if failures else 1):.0%}"
+        if figures["calls"]
+        else "",
         "REPAIRED": figures["repaired"],
         "P50 MS": figures["p50_ms"],
         "P95 MS": figures["p95_ms"],

@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -204,6 +205,7 @@ def call_command(
     """
     from reach_manifest.core.drivers import BLOCKING, block
     from reach_manifest.core.result import Call
+    from reach_manifest.core.secrets import without_passwords
     from reach_manifest.runtime.approval import Approval, Decision
     from reach_manifest.toolbox import perform
 
@@ -213,7 +215,11 @@ def call_command(
         raise click.UsageError("To give the arguments as JSON, put --args before them.")
     if record and (dry_run or as_json):
         raise click.UsageError("--record goes with neither --dry-run nor --json.")
-    arguments = sys.stdin.read() if raw == "-" else raw or name_values(pairs)
+    arguments = (
+        sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+        if raw == "-"
+        else raw or name_values(pairs)
+    )
     box = load_toolbox(source, approve=yes or None, **options)
     example = None
     if dry_run:
@@ -229,7 +235,11 @@ def call_command(
             async def ask(call: Call) -> Decision | None:
                 stop_spinner()
                 try:
-                    answer = ask_on_terminal(call)
+                    answer = ask_on_terminal(
+                        replace(
+                            call, arguments=without_passwords(box.tools[call.tool], call.arguments)
+                        )
+                    )
                 except click.Abort:  # Ctrl-C or Ctrl-D is a no, and is audited as one
                     click.echo(err=True)
                     answer = False

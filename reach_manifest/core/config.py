@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from reach_manifest.core.caller import Caller
 from reach_manifest.core.result import Call, Result
 from reach_manifest.core.tool import Tool
 
@@ -122,7 +123,7 @@ NO_EXTENSIONS = Extensions()
 class Settings:
     """The options of `Toolbox.load` and `bind` that each call needs."""
 
-    caller: str | None = None
+    caller: Caller | None = None
     context: Mapping[str, Any] = field(default_factory=dict, repr=False)
     timezone: str | None = None
     serves_others: bool = False  # over HTTP, so the machine's time zone need not be the user's

@@ -9,6 +9,7 @@ import asyncio
 import contextvars
 import inspect
 import os
+import sys
 import threading
 import types
 from collections import deque
@@ -36,7 +37,7 @@ class Driver(Protocol):
     async def gather(self, jobs: Iterable[Callable[[], Job[T]]], *, at_once: int) -> list[T]:
         """Run jobs side by side, and give their results in order."""
 
-    async def shield(self, job: Job[None]) -> None:
+    async def shield(self, job: Job[T]) -> T:
         """Run a job to its end, even if the caller is cancelled meanwhile."""
 
     async def around(self, wrapper: Callable[[Runner], Job[T]]) -> T:
@@ -45,7 +46,7 @@ class Driver(Protocol):
 
 class _Awaiting:
     def __init__(self) -> None:
-        self._shielded: set[asyncio.Task[None]] = set()  # a loop holds its tasks only weakly
+        self._shielded: set[asyncio.Task[Any]] = set()  # a loop holds its tasks only weakly
 
     async def io(self, job: Job[T]) -> T:
         return await job
@@ -65,10 +66,10 @@ class _Awaiting:
 
         return await asyncio.gather(*map(run, jobs))
 
-    async def shield(self, job: Job[None]) -> None:
+    async def shield(self, job: Job[T]) -> T:
         self._shielded.add(task := asyncio.create_task(job))
         task.add_done_callback(self._shielded.discard)
-        await asyncio.shield(task)
+        return await asyncio.shield(task)
 
     async def around(self, wrapper: Callable[[Runner], Job[T]]) -> T:
         return await wrapper(self.io)
@@ -129,8 +130,8 @@ class _Blocking:
                 context.run(job.close)
         return [results[index] for index in sorted(results)]
 
-    async def shield(self, job: Job[None]) -> None:
-        await job
+    async def shield(self, job: Job[T]) -> T:
+        return await job
 
     async def around(self, wrapper: Callable[[Runner], Job[T]]) -> T:
         """The wrapper gets a loop in another thread. Its jobs come back to this one, in turn."""
@@ -211,10 +212,27 @@ class _Background:
         if (loop := self._loops.get(pid := os.getpid())) is None:
             fresh = asyncio.new_event_loop()
             if (loop := self._loops.setdefault(pid, fresh)) is fresh:
-                threading.Thread(target=loop.run_forever, name="reach-io", daemon=True).start()
+                threading.Thread(
+                    target=_run_loop, args=[loop], name="reach-io", daemon=True
+                ).start()
             else:
                 fresh.close()
         return loop
+
+
+def _run_loop(loop: asyncio.AbstractEventLoop) -> None:
+    """Under gevent a "thread" shares the caller's, where Django must not find a running loop."""
+    if greenlet := sys.modules.get("greenlet"):
+        mine = greenlet.getcurrent()
+
+        def on_switch(event: str, between: tuple[object, object]) -> None:
+            if mine in between:
+                asyncio._set_running_loop(loop if between[1] is mine else None)
+            if earlier:
+                earlier(event, between)
+
+        earlier = greenlet.settrace(on_switch)
+    loop.run_forever()
 
 
 _background = _Background()

@@ -34,6 +34,14 @@ class Headers(dict[str, str]):
         return super().get(name.lower(), default)
 
 
+_COOKIE = re.compile(r"(?:^|, )([^=;,\s]+)=([^;,]*)")
+
+
+def cookies_in(headers: Mapping[str, str]) -> dict[str, str]:
+    """The cookies that an answer sets."""
+    return dict(_COOKIE.findall(headers.get("set-cookie", "")))
+
+
 _LONGEST = 1e9  # any more, and it could not be rounded or slept
 _EPOCH_SECONDS = 1e9  # a reset above this is a moment, and one below it a delay
 _RESET = re.compile(r"(x-)?(\w+-)?rate-?limit-reset(-after)?")

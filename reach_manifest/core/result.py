@@ -109,7 +109,8 @@ NoteKind = Literal[
     "cut",  # what did not fit in the text
     "caveat",  # what the data itself lacks
     "partial",  # the API has more rows than these
-    "misfit",  # a summary or a `select` does not suit the answer
+    "misfit",  # a summary does not suit the answer
+    "unmatched",  # `select` found nothing in it
     "unfinished",  # paging, waiting or a stream stopped before its end
     "broken",  # a change was made, but its data is not what the tool declares
 ]
@@ -129,10 +130,6 @@ class Note(NamedTuple):
     def is_caveat(self) -> bool:
         """Whether a program that reads the data must know of it too."""
         return self.kind not in ("remark", "header", "cut")
-
-    @property
-    def stops_chain(self) -> bool:
-        return self.kind in ("unfinished", "broken")
 
 
 def caveat(text: str) -> Note:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from reach_manifest.core.envelope import Role, holds_paging, is_aside, role_of
+from reach_manifest.core.result import Note
 from reach_manifest.core.text import squashed, words
 
 Path = tuple[str, ...]
@@ -16,9 +17,13 @@ Facts = dict[
 _MOST_DEPTH = 4
 _MOST_FIELDS = 40  # with more, an object is a record or a map, and no envelope
 _ID_NAMES = frozenset({"id", "_id", "uuid", "Id", "ID", "guid"})
-# An order's `total` and a tally's `count` are no count of rows, so these need more evidence.
-_VAGUE_TOTALS = ("total", "count")
-_NOTHING = (None, "", "0", "-1", "null", "false")
+# An order's `total` and a book's `pages` are not about rows, so these need more evidence,
+_VAGUE_NAMES = ("total", "count", "pages")
+# such as a list with one of these names.
+_RESULT_NAMES = ("results", "hits", "records", "rows", "entries", "entry", "list", "docs")
+_PRICE = re.compile("price|amount|cost", re.IGNORECASE)
+_NOTHING = ("0", "-1", -1, "null", "false", "")
+_GET_THE_REST = "Ask for the others with this tool's paging or filter arguments, or say so."
 
 # What an API wraps around its rows: a word of the field's name, and the values that leave the
 # answer empty. `status: running` or `total: 15` is something to report, even beside no rows.
@@ -45,7 +50,7 @@ class More(NamedTuple):
     sign: str = ""  # how it says that more follow, if it does
     total: int | None = None
     is_last: bool = False  # it says that none follow
-    is_firm: bool = False  # `total` cannot be a count of this page alone
+    is_firm: bool = False  # `total` is surely of all rows, and not of this page or of money
 
 
 def rows_at(data: Any, path: Sequence[str]) -> list[Any] | None:
@@ -95,6 +100,11 @@ def is_record(data: Any) -> bool:
     return isinstance(data, dict) and not _ID_NAMES.isdisjoint(data)
 
 
+def limits_rows(name: str) -> bool:
+    """Whether a parameter of this name says how many rows to give."""
+    return role_of(name) == "size" or squashed(name) in ("count", "top", "first", "take", "max")
+
+
 def next_link(headers: Mapping[str, str]) -> str | None:
     found = _NEXT_LINK.search(headers.get("link", ""))
     return found[1] if found else None
@@ -102,42 +112,49 @@ def next_link(headers: Mapping[str, str]) -> str | None:
 
 def more_rows(data: Any, path: Path, headers: Mapping[str, str]) -> More:
     """Read the headers, and the envelope around the rows at `path`, for signs of further rows."""
-    facts = _header_facts(headers)
-    holder = data
+    facts, holder = _header_facts(headers), data
     for key in path:
         if not isinstance(holder, dict):
             break
-        facts |= _facts(holder)
+        _learn(facts, _facts(holder, holds_results=squashed(key) in _RESULT_NAMES))
         holder = holder.get(key)
-    total = _count(facts.get("total"))
-    sign = _sign(facts, has_rows=bool(holder)) if facts else ""
-    has_flag = any(
-        str(facts[role][1]).lower() in ("true", "false")
-        for role in facts.keys() & {"has_more", "is_last"}
-    )
-    is_last = not sign and (has_flag or bool(_EARLIER_LINK.search(headers.get("link", ""))))
-    return More(sign, total, is_last, total is not None and squashed(facts["total"][0]) != "count")
+    total, sign = _count(facts.get("total")), _sign(facts, has_rows=bool(holder))
+    is_last = _flag(facts) is not None or bool(_EARLIER_LINK.search(headers.get("link", "")))
+    is_firm = total is not None and not _is_vague(facts["total"])
+    return More(sign, total, is_last and not sign, is_firm)
 
 
-def unread_rows(data: Any, headers: Mapping[str, str]) -> str | None:
-    """For an answer that nothing pages through: a sentence that says it is only a part, if so."""
-    paths = list_paths(data)
-    if not paths:  # XML has a lone row as an object, and only its flag tells
-        flagged = (
-            path for path, holder in objects(data) if {"has_more", "next"} <= _facts(holder).keys()
-        )
-        paths = [(*path, "") for path in flagged]
+def unread_rows(data: Any, headers: Mapping[str, str]) -> Note | None:
+    """For an answer that nothing pages through: the note that it is only a part, if it is."""
+    paths = list_paths(data) or [
+        (*path, "")  # XML has a lone row as an object, and only its flag tells
+        for path, holder in objects(data)
+        if {"has_more", "next"} <= _facts(holder).keys()
+    ]
     # An envelope's facts are about its longest list, and the headers' about the longest of all.
-    paths.sort(key=lambda path: -len(rows_at(data, path) or ()))
-    longest = {path[:-1]: path for path in reversed(paths)}
-    for index, path in enumerate(reversed(longest.values()) if paths else [()]):
-        more = more_rows(data, path, {} if index and paths[0] != path else headers)
+    longest: dict[Path, Path] = {}
+    for path in sorted(paths, key=lambda path: -len(rows_at(data, path) or ())):
+        longest.setdefault(path[:-1], path)
+    for index, path in enumerate(longest.values() or [()]):
+        more = more_rows(data, path, {} if index else headers)
         rows, place = rows_at(data, path), f" of `{'.'.join(path)}`" if len(longest) > 1 else ""
         if rows is not None and more.total is not None and more.total > len(rows):
-            return f"This is not the whole list: it has {len(rows)} of {more.total} rows{place}."
-        if more.sign:
-            return f"This is not the whole list: {more.sign} says that more rows{place} follow."
+            if not (more.is_firm or more.sign) and _could_cost(rows, more.total):
+                return Note(f"If {more.total} is the number of rows, these are only {len(rows)}.")
+            cause = f"it has {len(rows)} of {more.total} rows{place}"
+        elif more.sign:
+            cause = f"{more.sign} says that more rows{place} follow"
+        else:
+            continue
+        return Note(f"This is not the whole list: {cause}.", "partial", _GET_THE_REST)
     return None
+
+
+def _could_cost(rows: list[Any], total: int) -> bool:
+    """Whether a `total` may be what the rows cost, as in a cart."""
+    fields = (pair for row in rows if isinstance(row, dict) for pair in row.items())
+    prices = [v for name, v in fields if isinstance(v, int | float) and _PRICE.search(name)]
+    return bool(prices) and max(prices) <= total
 
 
 def partial_content(headers: Mapping[str, str]) -> str | None:
@@ -157,56 +174,78 @@ def _header_facts(headers: Mapping[str, str]) -> Facts:
         elif name == "content-range":
             if (found := _CONTENT_RANGE.fullmatch(value)) and found[1] != "bytes":
                 facts["total"] = name, found[4]
-        elif name.startswith(("x-", "total", "pagination-")) and (
-            role := role_of(_HEADER_PREFIX.sub("", name))
-        ) in ("next", "has_more", "total", "pages", "page"):
-            assert role
-            facts[role] = f"its {name} header", value
+        elif name.startswith(("x-", "total", "pagination-")):
+            role = role_of(_HEADER_PREFIX.sub("", name))
+            if role and role in ("next", "has_more", "total", "pages", "page"):
+                facts[role] = f"its {name} header", value
     return facts
 
 
-def _facts(holder: dict[str, Any]) -> Facts:
+def _facts(holder: dict[str, Any], *, holds_results: bool = False) -> Facts:
+    """What an object's fields say of a page. Of a record's own fields, only plain ones count."""
     facts: Facts = {}
-    strangers = 0
+    is_envelope = not is_record(holder)
     for name, value in holder.items():
-        if type(value) is dict and (holds_paging(name) and role_of(name) != "next"):
-            facts |= _facts(value)
+        if type(value) is dict and holds_paging(name) and role_of(name) != "next":
+            _learn(facts, _facts(value, holds_results=True))
         elif type(value) is not list and (role := role_of(name)):
             if role == "total" and type(value) is dict:  # as Elasticsearch has it
                 value = value.get("value")
-            facts[role] = f"`{name}`", value
-        elif not isinstance(value, list | dict):
-            strangers += not _wrapping_values(name)
+            _learn(facts, {role: (f"`{name}`", value)})
+        elif not isinstance(value, list | dict) and not _wrapping_values(name):
+            is_envelope = False
+    if holds_results or is_envelope:
+        return facts
     if is_record(holder):
         return {
-            role: facts[role]
-            for role in facts.keys() & {"has_more", "next"}
-            if role == "has_more" or "/" in str(facts[role][1])
+            role: fact
+            for role, fact in facts.items()
+            if role == "has_more" or (role == "next" and _names_a_page(fact))
         }
-    if strangers and facts.keys() == {"total"} and squashed(facts["total"][0]) in _VAGUE_TOTALS:
-        return {}
-    return facts
+    return {} if len(facts) == 1 and _is_vague(*facts.values()) else facts
+
+
+def _learn(facts: Facts, more: Facts) -> None:
+    """Of several fields for the way on, an empty one says nothing against another."""
+    facts |= {
+        role: fact for role, fact in more.items() if fact[1] or role != "next" or role not in facts
+    }
+
+
+def _is_vague(fact: tuple[str, Any]) -> bool:
+    return squashed(fact[0]) in _VAGUE_NAMES
+
+
+def _names_a_page(fact: tuple[str, Any]) -> bool:
+    return "/" in str(fact[1]) or bool(re.search("cursor|token|page", fact[0], re.IGNORECASE))
+
+
+def _flag(facts: Facts) -> tuple[str, bool] | None:
+    """The field that says plainly whether more rows follow, and what it says."""
+    flags: tuple[tuple[Role, str], ...] = (("has_more", "true"), ("is_last", "false"))
+    for role, means_more in flags:
+        name, value = facts.get(role, ("", None))
+        if (said := str(value).lower()) in ("true", "false"):
+            return name, said == means_more
+    return None
 
 
 def _sign(facts: Facts, *, has_rows: bool) -> str:
     """The field that says that more rows follow. A plain flag overrules a cursor."""
-    flags: tuple[tuple[Role, str], ...] = (("has_more", "true"), ("is_last", "false"))
-    for role, means_more in flags:
-        name, value = facts.get(role, ("", None))
-        if str(value).lower() in ("true", "false"):
-            return name if str(value).lower() == means_more else ""
+    if not facts:
+        return ""
+    # A page may be "not truncated" and still have another after it.
+    if (flag := _flag(facts)) and (flag[1] or "truncated" not in flag[0].lower()):
+        return flag[0] if flag[1] else ""
     if "next" in facts:
         name, value = facts["next"]
-        return name if value and value not in _NOTHING and value != -1 else ""
+        return name if value and value not in _NOTHING else ""
     page, pages = _count(facts.get("page")), _count(facts.get("pages"))
     if pages is not None:
         return facts["pages"][0] if pages > max(page or 1, 1) else ""
     name, cursor = facts.get("cursor", ("", None))
-    return (
-        name
-        if has_rows and "total" not in facts and isinstance(cursor, str) and cursor not in _NOTHING
-        else ""
-    )
+    leads_on = isinstance(cursor, str) and cursor not in _NOTHING and "total" not in facts
+    return name if has_rows and leads_on and not flag else ""
 
 
 def _count(fact: tuple[str, Any] | None) -> int | None:

@@ -4,7 +4,8 @@ A field has the name of its manifest key. Text in it is still as written, with i
 and `{{ expressions }}`. These are msgspec's structs, which cost less to define than dataclasses.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -49,6 +50,31 @@ class Wait(Struct, frozen=True, kw_only=True):
     up_to: float = 60
 
 
+class Tls(Struct, frozen=True, kw_only=True):
+    """`tls`: an authority to trust besides the system's, and a client certificate."""
+
+    ca: str = ""
+    cert: str = ""
+    key: str = ""
+    password: str = ""
+
+    def located(self, folder: Path | None, expand: Callable[[str], str]) -> "Tls":
+        """With its variables filled in, and its paths taken from the manifest's folder."""
+
+        def path(written: str) -> str:
+            name = expand(written)
+            return name and str((folder or Path()) / Path(name).expanduser())
+
+        files = {key: path(getattr(self, key)) for key in ("ca", "cert", "key")}
+        return Tls(**files, password=expand(self.password))
+
+    def without_certificate(self) -> "Tls":
+        return Tls(ca=self.ca)
+
+    def __repr__(self) -> str:
+        return "<Tls>"
+
+
 class FailRule(Struct, frozen=True, kw_only=True):
     """One entry of `fail_when`."""
 
@@ -89,6 +115,9 @@ class OAuth2(PlacedAuth, frozen=True, kw_only=True, tag="oauth2"):
     client_id: str
     client_secret: str = ""
     refresh_token: str = ""
+    authorize_url: str = ""
+    redirect_uri: str = ""
+    subject_token: str = ""
     scopes: Sequence[str] = ()
     client_auth: Literal["basic", "body"] = "basic"
     params: Mapping[str, Any] = {}

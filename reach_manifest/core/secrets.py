@@ -1,6 +1,14 @@
-"""Keep secrets out of what a model, a log or a terminal is shown."""
+"""Keep secrets out of what a model, a log or a terminal is shown, and alter nothing else.
+
+A value is known for a secret by its use, as a credential or a `format: password` argument, or by
+its name. Some values are only *private*, such as a tenant's name from a variable. Data may well
+hold the same word, so they are masked in errors, dry runs and logs alone. So is a weak secret such
+as `test`, and besides that wherever it is a field's whole value.
+"""
 
 import re
+from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -8,92 +16,218 @@ from urllib.parse import quote, quote_plus
 
 from reach_manifest.core import jsondata
 from reach_manifest.core.headers import Headers
-from reach_manifest.core.jsondata import encodable
 from reach_manifest.core.schema import every_node, resolve, walk
 from reach_manifest.core.text import split_camel_case, squashed
-from reach_manifest.core.tool import Schema, Tool
+from reach_manifest.core.tool import Schema, Service, Tool
 
 MASK = "***"
+# What some APIs want as the password when the user name is the key.
+FILLERS = ("", "x", "x-oauth-basic", "api_token")
+IsSecret = Callable[[str, str], bool]  # of a field's name and its value
 
-_SECRET_WORDS = (
-    "secret|token|passw(or)?d|pwd|passphrase|credentials?|authorization|cookie|密码|密钥"
-)
 _SECRET_NAME = re.compile(
-    rf"({_SECRET_WORDS}|((?<![a-z])|api|app|access|secret|private)key)(?![a-z])"
+    r"(secret|token|passw(or)?d|pwd|passphrase|credentials?|authorization|cookie|密码|密钥"
+    r"|(?<![a-z])(pass|jwt|auth)$|((?<![a-z])|api|app|auth|access|secret|private)key)(?![a-z])"
 )
-_ANY_SECRET_WORD = re.compile(f"{_SECRET_WORDS}|key".encode())
 # Names that say something about a secret, and keys that only name things. Masking their values
 # would turn "Bearer", or the PROJ of "PROJ-12", into *** throughout an answer.
 _HARMLESS_NAME = re.compile(
     r"(token[_-]?(type|url|uri|endpoint|count|limit)|expir(es|y|ation)([_-]?(in|at|time))?"
-    r"|(?<![a-z])(project|issue|space|sort|partition)[_-]?key)$"
+    r"|(?<![a-z])(project|issue|space|sort|partition|idempotency|object|public)[_-]?key)$"
 )
-_NO_OTHER_SPELLING = re.compile(r"[\w.~-]+", re.ASCII)
-# A short secret, such as the password "test", is masked only where it stands as a word.
-_LONG_ENOUGH = 8
+# How the names end that can mean nothing else, in lower case and without separators.
+_SURE_ENDINGS = (
+    *("password", "passwd", "passphrase", "secret", "authorization", "密码", "密钥"),
+    *("apikey", "authkey", "secretkey", "privatekey", "accesskey"),
+    *("accesstoken", "refreshtoken", "authtoken", "apitoken", "sessiontoken"),
+)
+_IDENTIFIER_NAME = re.compile(
+    r"(id|tenant|org|organi[sz]ation|account|project|workspace|region|version|user|name|agent)$"
+)
+_TOKEN_LIKE = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[\w+/=.~-]{12,}|[\w+/=.~-]{24,}", re.ASCII)
+_RANDOM_KEY = re.compile(r"(?=.*\d)[\w-]*[a-zA-Z\d]{16}[\w=-]*", re.ASCII)
+_WEAK = re.compile(r"[a-zA-Z]{1,8}|\d{1,4}|.{1,3}")
+_NO_SERVICE = Service()
+
+
+def is_secret_name(name: str, service: Service = _NO_SERVICE) -> bool:
+    """True for `SHOP_TOKEN`, `apiKey` and `corpsecret`; false for `keyword` and `max_tokens`."""
+    declared = _declared(name, service)
+    return _sounds_secret(name) if declared is None else declared
+
+
+def is_surely_secret_name(name: str, service: Service = _NO_SERVICE) -> bool:
+    """True for `password` and `access_token`; false for `key` and `page_token`."""
+    declared = _declared(name, service)
+    return _plain(name).endswith(_SURE_ENDINGS) if declared is None else declared
+
+
+def _declared(name: str, service: Service) -> bool | None:
+    return service.secret_names.get(_plain(name)) if service.secret_names else None
+
+
+_plain = lru_cache(maxsize=4096)(squashed)
 
 
 @lru_cache(maxsize=4096)
-def is_secret_name(name: str) -> bool:
-    """True for `SHOP_TOKEN`, `apiKey` and `corpsecret`; false for `keyword` and `max_tokens`."""
+def _sounds_secret(name: str) -> bool:
     words = split_camel_case(name).replace(" ", "_").lower()
     return bool(_SECRET_NAME.search(words)) and not _HARMLESS_NAME.search(words)
 
 
-def may_hold_secret_names(data: object) -> bool:
-    """A quick look, which spares most answers a walk through all their fields."""
-    return bool(_ANY_SECRET_WORD.search(jsondata.encode(data).lower()))
+def likely_secrets(tool: Tool | None) -> IsSecret:
+    """Tells the fields that stay out of a log or a recording."""
+    service = tool.service if tool else _NO_SERVICE
+    is_password = password_fields(tool) if tool else None
+
+    def is_secret(name: str, value: str) -> bool:
+        if is_password and is_password(name):
+            return True
+        if _plain(name) == "key" and _declared(name, service) is None:  # mostly it names a thing
+            return bool(_RANDOM_KEY.fullmatch(value))
+        return is_secret_name(name, service)
+
+    return is_secret
 
 
-def values_under(
-    data: Any, is_wanted: Callable[[str], bool], wanted: bool = False
-) -> Iterator[str]:
+def values_under(data: Any, is_wanted: Callable[[str], bool]) -> Iterator[str]:
     """The text and numbers, at any depth, below a key that is wanted."""
+    return secret_values(data, lambda name, _: is_wanted(name))
+
+
+def secret_values(data: Any, is_secret: IsSecret, names: tuple[str, ...] = ()) -> Iterator[str]:
     if isinstance(data, Mapping):
         for key, value in data.items():
-            yield from values_under(value, is_wanted, wanted or is_wanted(str(key)))
+            yield from secret_values(value, is_secret, (*names, str(key)))
     elif isinstance(data, list | tuple):
         for item in data:
-            yield from values_under(item, is_wanted, wanted)
-    elif wanted and isinstance(data, str | int) and not isinstance(data, bool):
-        yield str(data)
+            yield from secret_values(item, is_secret, names)
+    elif isinstance(data, str | int) and not isinstance(data, bool):
+        text = str(data)
+        if any(is_secret(name, text) for name in names):
+            yield text
+
+
+def masked(
+    data: Any,
+    mask_text: Callable[[str], str] = str,
+    is_secret: IsSecret | None = None,
+    *,
+    deeply: bool = True,
+) -> Any:
+    """A copy of JSON data with its text masked, and the fields that are secret replaced.
+
+    With `deeply`, so is all that an object in such a field holds. A flag such as
+    `must_change_password: 0` is never a secret.
+    """
+
+    def copy(value: Any, names: tuple[str, ...]) -> Any:
+        if isinstance(value, dict):
+            outer = names if deeply else ()
+            return {mask_key(key): copy(item, (*outer, str(key))) for key, item in value.items()}
+        if isinstance(value, list):
+            return [copy(item, names) for item in value]
+        if not (isinstance(value, str) or (type(value) is int and value > 99)) or value == "":
+            return value
+        text = str(value)
+        if is_secret and any(is_secret(name, text) for name in names):
+            return MASK
+        if (shown := mask_text(text)) == text:
+            return value
+        return type(value)(shown) if isinstance(value, str) else MASK if shown == MASK else value
+
+    def mask_key(key: Any) -> Any:
+        """The password "password" must not rename the field that holds it."""
+        return mask_text(key) if isinstance(key, str) and not _WEAK.fullmatch(key) else key
+
+    return copy(data, ())
+
+
+_LOWER_CASE = bytes(range(256)).lower()
+
+
+def without_issued_secrets(data: Any, service: Service) -> Any:
+    """An answer with the fields masked that are surely secret. If it has none, itself."""
+    if not isinstance(data, dict | list):
+        return data
+    # A look at its text spares nearly every answer a walk through all its fields.
+    text = jsondata.encode(data).translate(_LOWER_CASE, b"_-. ")
+    if not any(ending in text for ending in _field_endings(*service.secret_names)):
+        return data
+    copy = masked(
+        data, is_secret=lambda name, _: is_surely_secret_name(name, service), deeply=False
+    )
+    if service.secret_names:
+        copy = masked(copy, is_secret=lambda name, _: bool(_declared(name, service)))
+    return data if copy == data else copy
+
+
+@lru_cache(maxsize=64)
+def _field_endings(*declared: str) -> list[bytes]:
+    return [f'{ending}":'.encode() for ending in (*_SURE_ENDINGS, *declared)]
+
+
+_FEW = 64  # spellings, up to which each is simply searched for
+_LONG_ENOUGH = 8  # a shorter secret is masked only where it stands as a word
+_SHORTEST_SETTING = 4
 
 
 class Secrets:
     """The secrets that one call has touched, in each spelling in which an API may echo them."""
 
-    __slots__ = ("_spellings",)
+    __slots__ = ("_index", "_private", "_spellings", "_weak")
 
     def __init__(self) -> None:
         self._spellings: set[str] = set()
+        self._private: set[str] = set()
+        self._weak: set[str] = set()
+        self._index: tuple[int, dict[str, set[int]]] = 0, {}
 
     def __bool__(self) -> bool:
         return bool(self._spellings)
 
-    def copy(self) -> "Secrets":
-        twin = Secrets()
-        twin._spellings |= self._spellings
-        return twin
+    def with_private(self) -> "Secrets":
+        """A copy that masks the private values too."""
+        strict = Secrets()
+        strict._spellings = self._spellings | self._private
+        return strict
 
     def add(self, *secrets: str) -> None:
-        for secret in secrets:
-            if secret := secret.strip():
-                self._spellings.add(secret)
-                if not _NO_OTHER_SPELLING.fullmatch(secret):
-                    self._spellings.update(_spellings(secret))
+        for secret in filter(None, map(str.strip, secrets)):
+            if _WEAK.fullmatch(secret):
+                self._private.update(_spellings(secret))
+                self._weak.add(secret)
+            else:
+                self._spellings.update(_spellings(secret))
 
-    def add_if_named(self, name: str, value: str) -> None:
-        if is_secret_name(name):
+    def add_if_named(self, name: str, value: str, service: Service = _NO_SERVICE) -> None:
+        is_flag = len(value) < _SHORTEST_SETTING or value.lower() in ("true", "false")
+        if is_secret_name(name, service) and not is_flag:
             self.add(value)
 
-    def add_if_credential(self, name: str, value: str) -> None:
-        """Of a header or a query parameter such as `Bearer abc`, the last word is the secret."""
-        self.add_if_named(name, value.rpartition(" ")[2])
+    def add_if_credential(self, name: str, value: str, service: Service = _NO_SERVICE) -> None:
+        """Of a header or a query parameter such as `Bearer abc`, the scheme is no secret."""
+        self.add_if_named(name, without_scheme(value), service)
+
+    def add_setting(self, value: str, *names: str, service: Service) -> None:
+        """Note what a variable puts in `auth` or `headers`. `names` are its own and its place's."""
+        verdicts = {_declared(name, service) for name in names}
+        if False in verdicts:
+            return
+        is_identifier = any(_IDENTIFIER_NAME.search(_plain(name)) for name in names)
+        if "://" in value:
+            self.add(*secrets_in(value))
+        elif any(is_secret_name(name, service) for name in names):
+            self.add_if_named("secret", value)
+        elif _TOKEN_LIKE.fullmatch(without_scheme(value)) and not is_identifier:
+            self.add(value, without_scheme(value))
+        elif len(value) >= _SHORTEST_SETTING:
+            self._private.update(_spellings(value))
 
     def mask(self, text: str) -> str:
         if not self._spellings:
             return text
-        for secret in sorted((s for s in self._spellings if s in text), key=len, reverse=True):
+        for secret in sorted(self._found_in(text), key=len, reverse=True):
             if len(secret) >= _LONG_ENOUGH:
                 text = text.replace(secret, MASK)
             else:
@@ -102,39 +236,57 @@ class Secrets:
 
     def mask_data(self, data: Any) -> Any:
         """The data itself when it holds no secret, and otherwise a masked copy."""
-        if not self._spellings or isinstance(data, bytes):
+        if not (self._spellings or self._weak) or isinstance(data, bytes):
             return data
-        text = jsondata.as_text(data)
-        return self._mask_all(data) if any(s in text for s in self._spellings) else data
+        text, weak = jsondata.as_text(data), self._weak
+        if not (self._found_in(text) or any(secret in text for secret in weak)):
+            return data
+        return masked(data, lambda value: MASK if value in weak else self.mask(value))
 
     def mask_headers(self, headers: Mapping[str, str]) -> Headers:
         """Also hides those that are named like a secret, such as Set-Cookie."""
-        return Headers({n: MASK if is_secret_name(n) else self.mask(v) for n, v in headers.items()})
+        if self._spellings and self._found_in("\n".join(headers.values())):
+            headers = {name: self.mask(value) for name, value in headers.items()}
+        return Headers({n: MASK if _sounds_secret(n) else v for n, v in headers.items()})
 
-    def _mask_all(self, data: Any) -> Any:
-        if isinstance(data, str):
-            return type(data)(self.mask(data))
-        if isinstance(data, dict):
-            return {self._mask_key(key): self._mask_all(value) for key, value in data.items()}
-        if isinstance(data, list):
-            return [self._mask_all(item) for item in data]
-        is_secret = type(data) is int and data > 999 and str(data) in self._spellings
-        return MASK if is_secret else data
+    def _found_in(self, text: str) -> set[str]:
+        """Its time grows with the text and the number of secrets, and not with their product."""
+        spellings = self._spellings
+        if len(spellings) <= _FEW:
+            return {secret for secret in spellings if secret in text}
+        if self._index[0] != len(spellings):
+            lengths: defaultdict[str, set[int]] = defaultdict(set)
+            for secret in spellings:
+                lengths[secret[0]].add(len(secret))
+            self._index = len(spellings), dict(lengths)
+        by_start = self._index[1]
+        parts = (
+            text[at : at + n] for at, start in enumerate(text) for n in by_start.get(start, ())
+        )
+        return spellings.intersection(parts)
 
-    def _mask_key(self, key: Any) -> Any:
-        """The password "password" must not rename the field that holds it."""
-        is_word = not isinstance(key, str) or (key.isalpha() and len(key) < 2 * _LONG_ENOUGH)
-        return key if is_word else self.mask(key)
+
+def without_scheme(credential: str) -> str:
+    return _SCHEME.sub("", credential)
 
 
-def _spellings(secret: str) -> tuple[str, ...]:
+_SCHEME = re.compile("^[A-Za-z][A-Za-z-]{0,30} ")
+_NO_OTHER_SPELLING = re.compile(r"[\w.~-]+", re.ASCII)
+
+
+def _spellings(secret: str) -> list[str]:
+    raw = secret.encode(errors="replace")
+    found = [secret]
+    if len(raw) >= _LONG_ENOUGH:
+        found += raw.hex(), b64encode(raw).decode().rstrip("=")
+    if _NO_OTHER_SPELLING.fullmatch(secret):
+        return found
     import html
     import json
 
-    raw = secret.encode(errors="replace")
-    in_json = json.dumps(secret)[1:-1]
-    in_url = quote(raw, safe="")
-    return (
+    in_json, in_url = json.dumps(secret)[1:-1], quote(raw, safe="")
+    return [
+        *found,
         in_url,
         re.sub("%..", lambda escape: escape[0].lower(), in_url),  # as .NET writes it
         quote(raw),
@@ -144,18 +296,19 @@ def _spellings(secret: str) -> tuple[str, ...]:
         in_json.replace("/", "\\/"),
         json.dumps(secret, ensure_ascii=False)[1:-1],
         html.escape(secret),
-    )
+    ]
 
 
 def password_fields(tool: Tool) -> Callable[[str], bool] | None:
-    """Tells the names, however spelled, of a tool's `format: password` fields at any depth."""
+    """Tells the names, however spelled, of a tool's secret arguments at any depth."""
     if "passwords" not in tool.cache:
         shared = tool.service.schemas
         tool.cache["passwords"] = {
             squashed(name)
             for node in every_node(tool.schema, shared)
             for name, field in node.get("properties", {}).items()
-            if isinstance(field, dict) and _holds_password(resolve(field, shared))
+            if _declared(name, tool.service)
+            or (isinstance(field, dict) and _holds_password(resolve(field, shared)))
         }
     names = tool.cache["passwords"]
     return (lambda name: squashed(name) in names) if names else None
@@ -163,75 +316,14 @@ def password_fields(tool: Tool) -> Callable[[str], bool] | None:
 
 def without_passwords(tool: Tool, arguments: Any) -> Any:
     """Checked arguments as a person may be shown them."""
-    secrets = Secrets()
-    if is_password := password_fields(tool):
-        secrets.add(*values_under(arguments, is_password))
-    return secrets.mask_data(arguments)
+    is_password = password_fields(tool)
+    return masked(arguments, is_secret=lambda n, _: is_password(n)) if is_password else arguments
 
 
 def _holds_password(field: Schema) -> bool:
     """Also as a list of them, or as one choice among others."""
     inner = (node for path, node in walk(field) if "properties" not in path)
     return any(node.get("format") == "password" for node in inner)
-
-
-_MOST_CHARS, _MOST_LEVELS = 100_000, 64
-_MOST_BITS = 10_000  # Python refuses to print much longer numbers
-# `name: value` inside text, such as a model's raw JSON, which may be broken or encoded twice.
-_KEY = re.compile(r"""(?<![\w-])([\w-]{1,64})\\*["'”’]?\s{0,8}[:=：]\s{0,8}""")
-_JOINER = re.compile("[:=：]")
-_VALUE = re.compile(
-    r"""(\\*["']).*?(?:(?<!\\)\1|\Z)|[“‘].*?(?:[”’]|\Z)|[\[{].*?(?:[\]}]|\Z)|[^\n,&}]*""", re.DOTALL
-)
-
-
-def redacted(
-    fields: dict[str, Any], tool: Tool | None, secrets: Secrets, data: Any
-) -> dict[str, Any]:
-    """Beyond the call's own secrets, this masks every field that is named like one."""
-    is_password = password_fields(tool) if tool else None
-
-    def is_secret(name: str) -> bool:
-        return is_secret_name(name) or (is_password is not None and is_password(name))
-
-    secrets = secrets.copy()
-    secrets.add(*values_under(fields["arguments"], is_secret))
-    # A table or a summary shows a value apart from its name, so such values are looked up.
-    if isinstance(data, dict | list) and (is_password or may_hold_secret_names(data)):
-        shown, values = fields["result"], set(values_under(data, is_secret))
-        secrets.add(*(value for value in values if len(value) > 3 and value[:12] in shown))
-    return {key: _clean(value, is_secret, secrets, _MOST_LEVELS) for key, value in fields.items()}
-
-
-def _clean(value: Any, is_secret: Callable[[str], bool], secrets: Secrets, levels: int) -> Any:
-    if isinstance(value, int) and value.bit_length() > _MOST_BITS:
-        return "…"
-    if value is None or isinstance(value, bool | int | float):
-        return secrets.mask_data(value)
-    if isinstance(value, Mapping) and levels:
-        fields = {}
-        for key, item in value.items():
-            shown = MASK if is_secret(str(key)) else _clean(item, is_secret, secrets, levels - 1)
-            fields[encodable(key)] = shown
-        return fields
-    if isinstance(value, list | tuple) and levels:
-        return [_clean(item, is_secret, secrets, levels - 1) for item in value]
-    text = secrets.mask(encodable(value)) if levels else "…"
-    cut = f"… ({len(text):,} characters)" if len(text) > _MOST_CHARS else ""
-    return _mask_pairs(text[:_MOST_CHARS], is_secret) + cut
-
-
-def _mask_pairs(text: str, is_secret: Callable[[str], bool]) -> str:
-    if not _JOINER.search(text):
-        return text
-    parts: list[str] = []
-    done = 0
-    for key in _KEY.finditer(text):
-        if key.start() >= done and is_secret(key[1]) and (value := _VALUE.match(text, key.end())):
-            quote = value[1] or ""
-            parts += text[done : key.end()], quote, MASK, quote
-            done = value.end()
-    return "".join(parts) + text[done:]
 
 
 # The tokens of well-known services.

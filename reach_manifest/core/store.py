@@ -8,8 +8,8 @@ import os
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -27,6 +27,7 @@ Change = Callable[[bytes | None], bytes | None]  # the old value to the new; Non
 
 _SWEEP_SECONDS = 10
 _FILE_LOCK_SECONDS = 10
+_LONGEST_LOCK, _LOCK_POLL_SECONDS = 3600, 0.05
 _REDIS_SECONDS = 2
 _REDIS_PREFIX = "reach:"
 
@@ -80,6 +81,38 @@ class Store(ABC):
     ) -> bytes | None:
         """Change a value in one atomic step, and give the old one. `change` may run again."""
         return await self._run(driver, partial(self._update, key, change, seconds))
+
+    @asynccontextmanager
+    async def locked(
+        self, driver: "Driver", key: str, deadline: float, seconds: float
+    ) -> AsyncIterator[None]:
+        """Hold a lock among all who share the store. It lapses after `seconds`, as after a crash.
+
+        Raises `TimeoutError` if it is not free by `deadline`, a `time.monotonic()`.
+        """
+        import asyncio
+
+        key, holder, claim = f"lock:{key}", os.urandom(8).hex(), b""
+
+        def take(held: bytes | None) -> bytes | None:
+            nonlocal claim
+            is_free = held is None or float(held.split()[0]) < time.time()
+            claim = f"{time.time() + seconds} {holder}".encode() if is_free else b""
+            return claim or held
+
+        while True:
+            await self.update(driver, key, take, _LONGEST_LOCK)
+            if claim:
+                break
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            await driver.io(asyncio.sleep(_LOCK_POLL_SECONDS))
+        try:
+            yield
+        finally:
+            # Without the driver, since nothing may be awaited after Ctrl-C.
+            with suppress(StoreError):
+                self._update(key, lambda held: None if held == claim else held, _LONGEST_LOCK)
 
     @abstractmethod
     def _get(self, key: str) -> bytes | None: ...

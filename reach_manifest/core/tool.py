@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from reach_manifest.core.rules import BY_CONTENT_TYPE, Auth, Decoding, FailRule, Paging, Wait
+from reach_manifest.core.rules import BY_CONTENT_TYPE, Auth, Decoding, FailRule, Paging, Tls, Wait
 
 Schema = dict[str, Any]
 Effect = Literal["read", "write", "destructive"]
@@ -64,6 +64,7 @@ class Http:
     signer: Any = field(default=None, repr=False)  # the program's httpx.Auth, in place of `auth`
     own_auth: bool = False  # declared on the tool, and so for the tool's own origin
     headers: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    tls: Tls | None = None
     content_type: str | None = None
     retries: int | None = None
     idempotency_key: str | None = None
@@ -136,6 +137,8 @@ class Service:
     folder: Path | None = None
     timezone: str | None = None
     date_order: str | None = None
+    # `secret` and `not_secret`, in lower case and without separators.
+    secret_names: Mapping[str, bool] = field(default_factory=dict, repr=False)
     schemas: Mapping[str, Schema] = field(default_factory=dict, repr=False)
 
 

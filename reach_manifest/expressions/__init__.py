@@ -11,6 +11,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -53,22 +55,32 @@ class NotData(ExpressionError):
 
 
 class MissingVariable(ExpressionError):
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, cause: str = "") -> None:
         super().__init__(name)
-        self.name = name
+        self.name, self._cause = name, cause
 
     def __str__(self) -> str:
-        return f"the environment variable {self.name} is not set."
+        return self._cause or f"the environment variable {self.name} is not set."
 
 
 OnVariable = Callable[[str, str], None]
+SECRET_FILE = "secret file"  # the name under which `${file:…}` is told
 
-VARIABLE = re.compile(r"\$\$\{|\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<fallback>[^}]*))?\}", re.ASCII)
+VARIABLE = re.compile(
+    r"\$\$\{|\$\{file:(?!-)(?P<file>[^{}]+)\}|\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<fallback>[^}]*))?\}",
+    re.ASCII,
+)
+_MOST_FILE_CHARS = 1_000_000
 
 
-def substitute(text: str, on_variable: OnVariable) -> str:
+def substitute(text: str, on_variable: OnVariable, folder: Path | None = None) -> str:
     def read(match: re.Match[str]) -> str:
-        name, fallback = match.groups()
+        file, name, fallback = match.groups()
+        if file:
+            on_variable(
+                SECRET_FILE, content := _read_file((folder or Path()) / Path(file).expanduser())
+            )
+            return content
         if name is None:
             return "${"
         value = os.environ.get(name)
@@ -80,6 +92,16 @@ def substitute(text: str, on_variable: OnVariable) -> str:
         return value
 
     return VARIABLE.sub(read, text) if "${" in text else text
+
+
+def _read_file(path: Path) -> str:
+    """Read at each use, so that a mounted secret may change."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(_MOST_FILE_CHARS).removesuffix("\n")
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", "it is not UTF-8 text")
+        raise MissingVariable(SECRET_FILE, f"cannot read {path}: {cause}.") from None
 
 
 def variable_names(text: str) -> list[str]:
@@ -102,14 +124,14 @@ def bounded(limits: Limits, extensions: Extensions = NO_EXTENSIONS) -> Iterator[
 
 
 class Meter:
-    __slots__ = ("_deadline", "_left", "clock", "extensions", "limit", "limits", "on_variable")
+    __slots__ = ("_deadline", "_left", "clock", "extensions", "limit", "limits", "read_variables")
 
     def __init__(
-        self, clock: Clock, on_variable: OnVariable | None = None, limit: int | None = None
+        self, clock: Clock, read_variables: Callable[[str], str] = str, limit: int | None = None
     ) -> None:
         self.clock = clock
         self.limit = limit  # set when the text is for a model, which will read only this much
-        self.on_variable = on_variable
+        self.read_variables = read_variables
         self.limits, self.extensions = _SETTINGS.get()
         self._left = self.limits.template_size
         self._deadline = monotonic() + self.limits.template_seconds
@@ -175,9 +197,17 @@ def probe(value: Any, scope: Scope, *, clock: Clock = _MACHINE) -> Any:
     return map_strings(value, attempt)
 
 
-def expand(value: Any, scope: Scope, on_variable: OnVariable, *, clock: Clock = _MACHINE) -> Any:
+def expand(
+    value: Any,
+    scope: Scope,
+    on_variable: OnVariable,
+    *,
+    clock: Clock = _MACHINE,
+    folder: Path | None = None,
+) -> Any:
     """Like `evaluate`, and reads variables too, telling `on_variable` each name and value."""
-    return map_strings(value, lambda text: _compute(text, scope, clock, on_variable))
+    read = partial(substitute, on_variable=on_variable, folder=folder)
+    return map_strings(value, lambda text: _compute(text, scope, clock, read))
 
 
 def escape(text: str) -> str:
@@ -222,12 +252,14 @@ def analyse(source: str, names: Collection[str], filters: Collection[str] = ()) 
     return sandbox.analyse(source, names, filters)
 
 
-def _compute(text: str, scope: Scope, clock: Clock, on_variable: OnVariable | None = None) -> Any:
+def _compute(
+    text: str, scope: Scope, clock: Clock, read_variables: Callable[[str], str] = str
+) -> Any:
     if not is_template(text):
-        return substitute(text, on_variable) if on_variable else text
+        return read_variables(text)
     from reach_manifest.expressions import sandbox
 
-    return sandbox.compute(text, scope, Meter(clock, on_variable))
+    return sandbox.compute(text, scope, Meter(clock, read_variables))
 
 
 def map_strings(value: Any, change: Callable[[str], Any]) -> Any:

@@ -24,7 +24,6 @@ from reach_manifest.expressions import (
     Problem,
     check_count,
     spend,
-    substitute,
     ticking,
 )
 from reach_manifest.expressions.filters import (
@@ -54,8 +53,7 @@ def _hang(value: Any) -> Any:
 
 
 def _read_variables(text: str) -> str:
-    on_variable = METER.get().on_variable
-    return substitute(text, on_variable) if on_variable else text
+    return METER.get().read_variables(text)
 
 
 # What `Rewriter` calls. They are filters, the cheapest call, under names that no one can type.

@@ -10,7 +10,6 @@ from reach_manifest.http.exchange import Exchange
 from reach_manifest.http.request import Endpoint
 from reach_manifest.runtime.context import CallContext
 
-_GET_THE_REST = "Ask for the others with this tool's paging or filter arguments, or say so."
 _SOME_FAILED = "The API answered 207, so some parts may have failed. Check each one."
 
 
@@ -32,7 +31,7 @@ async def run(context: CallContext) -> Answer:
     if answer.status == HTTPStatus.MULTI_STATUS and context.is_change:
         notes.append(Note(_SOME_FAILED, "caveat"))
     if not answer.rows and (unread := unread_rows(answer.data, answer.headers)):
-        notes.append(Note(unread, "partial", _GET_THE_REST))
+        notes.append(unread)
     if notes:
         answer = replace(answer, notes=(*answer.notes, *notes))
     if context.all_pages:
@@ -44,8 +43,8 @@ async def preview(context: CallContext) -> dict[str, Any]:
     """The first request, with its secrets masked. Nothing is sent, not even a login."""
     with context.expression_errors():
         endpoint = Endpoint(context, send_login=None)
-        request = await endpoint.credentials.sign(endpoint.request())
-    mask = context.secrets.mask
+        request = await endpoint.sign(endpoint.request())
+    mask = context.secrets.with_private().mask
     return {
         "method": request.method,
         "url": mask(request.url),

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from reach_manifest.core import jsondata
@@ -31,6 +32,7 @@ _MEDIA_TYPES = {
 _MARKUP = ("application/xhtml+xml", "image/svg+xml")  # their text and tags mix, in order
 _XML_DECLARATION = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.:-]+)""")
 _SEPARATORS = ",;\t|"
+_NUMBER = re.compile(r"-?[\d.]+")
 _UTF8 = "utf-8"
 
 
@@ -155,8 +157,9 @@ def _table(body: Body, usual: str) -> list[dict[str, str]]:
     """Rows of text under the first line's names. That line also shows the separator."""
     text = body.text()
     body.check_size(0, text.count("\n"))
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     heading = re.sub('"[^"]*"', "", text[:100_000].lstrip().partition("\n")[0])
-    found = [separator for separator in _SEPARATORS if separator in heading]
+    found = [separator for separator in _SEPARATORS if separator in heading and usual != "\t"]
     if len(found) > 1 and usual not in found:
         raise Undecodable(f"its first line could be separated by {' or '.join(map(repr, found))}")
     separator = found[0] if len(found) == 1 else usual
@@ -167,10 +170,12 @@ def _table(body: Body, usual: str) -> list[dict[str, str]]:
         io.StringIO(text, newline=""), delimiter=separator, quoting=quoting, strict=True
     )
     try:
-        cells = filter(None, lines)
-        names = _distinct(next(cells, []))
-        if "header=absent" in body.content_type.replace(" ", "").lower():
+        names = _distinct(next(filter(None, lines), []))
+        is_absent = "header=absent" in body.content_type.replace(" ", "").lower()
+        if is_absent or all(map(_NUMBER.fullmatch, names)):
             raise Undecodable("it has no line of column names")
+        # In a single column, an empty line is an empty cell.
+        cells = (row or [""] for row in lines) if len(names) == 1 else filter(None, lines)
         return [dict(zip(names, row, strict=True)) for row in cells]
     except ValueError:
         cause = f"line {lines.line_num} does not have the {len(names)} cells of the first line"
@@ -196,12 +201,30 @@ def _xml(body: Body) -> Any:
 
     text = body.text().lstrip()
     body.check_size(0, text.count("<") // 2)
+    parse = partial(xmltodict.parse, force_list=tuple(body.lists), disable_entities=True)
     try:
-        data = xmltodict.parse(text, force_list=tuple(body.lists), disable_entities=True)
+        data = parse(text)
     except (ExpatError, ValueError) as error:
         raise Undecodable(str(error)) from None
-    body.check_size(sum(1 for _ in jsondata.levels(data)), 0)
+    levels = [*jsondata.levels(data)]
+    body.check_size(len(levels), 0)
+    elements = (value for level in levels for value in level if type(value) is dict)
+    if any("#text" in e and any(key[0] not in "@#" for key in e) for e in elements):
+        return parse(_with_prose_as_text(text))
     return data
+
+
+def _with_prose_as_text(xml: str) -> str:
+    """Where text and tags mix, as in `Do <b>not</b> take`, their order must not be lost."""
+    from xml.dom.minidom import Text, parseString
+
+    document = parseString(xml)
+    for element in document.getElementsByTagName("*"):
+        parts = element.childNodes
+        has_text = any(isinstance(part, Text) and part.data.strip() for part in parts)
+        if has_text and not all(isinstance(part, Text) for part in parts):
+            parts[:] = [document.createTextNode("".join(part.toxml() for part in parts))]
+    return document.toxml()
 
 
 def _sse(body: Body) -> list[dict[str, Any]]:

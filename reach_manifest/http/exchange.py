@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable
+from dataclasses import dataclass
 from enum import Enum, auto
 from math import ceil
-from typing import Self
+from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
 import httpx
@@ -23,7 +24,6 @@ from reach_manifest.http.response import (
 )
 from reach_manifest.runtime.context import CallContext
 from reach_manifest.transport import (
-    HEADERS,
     Reply,
     Request,
     TooManyRedirects,
@@ -101,7 +101,7 @@ class Exchange:
         attempts = []
         while isinstance(outcome := await self._attempt(request), FailedAttempt):
             attempts.append(outcome)
-            renewed = outcome.token_refused and await self.endpoint.credentials.renew()
+            renewed = outcome.token_refused and self.endpoint.logins.renew()
             if renewed and self._retries.is_safe(outcome):
                 continue
             if not await self._retries.pause_after(outcome):
@@ -177,7 +177,7 @@ class Exchange:
         asked, self._redirects = request.url, -1
 
         async def send(request: Request) -> Reply:
-            reply = await self._send(request, signed=self.endpoint.owns(request.url))
+            reply = await self._send(request)
             self.url, self._redirects = reply.request.url, self._redirects + 1
             return reply
 
@@ -206,19 +206,18 @@ class Exchange:
             request = as_get(request)
         return self.endpoint.onward(request, target)
 
-    async def _send(self, request: Request, *, signed: bool) -> Reply:
-        context = self._context
-        signer = self.endpoint.signer if signed else None
-        if signed:
-            request = await self.endpoint.credentials.sign(request)
-        sending = context.runtime.network.send(
-            request,
-            deadline=context.deadline,
-            max_bytes=context.settings.limits.response_bytes,
-            signer=signer,
-            is_stream=self.endpoint.http.decoding.parse == "sse",
+    async def _send(self, request: Request) -> Reply:
+        """Only the tool's own origin gets its credentials and its client certificate."""
+        context, endpoint = self._context, self.endpoint
+        signer, tls = endpoint.signer, endpoint.tls
+        if endpoint.owns(request.url):
+            request = await endpoint.sign(request)
+        else:
+            signer, tls = None, tls and tls.without_certificate()
+        is_stream = endpoint.http.decoding.parse == "sse"
+        reply = await self._transmit(
+            request, context.deadline, signer=signer, tls=tls, is_stream=is_stream
         )
-        reply = await context.driver.io(sending)
         if signer:
             sent = reply.request
             for name, value in (*sent.headers.items(), *sent.url.params.items()):
@@ -226,15 +225,21 @@ class Exchange:
                     context.secrets.add_if_credential(name, value)
         return reply
 
-    async def _send_login(self, request: Request) -> Answer:
-        request = replace(request, headers={**HEADERS, **request.headers})
+    async def _send_login(self, request: Request, deadline: float) -> Answer:
         try:
-            reply = await self._send(request, signed=False)
+            reply = await self._transmit(request, deadline, tls=self.endpoint.tls)
             return read_answer(
                 self._context, reply, self.endpoint.base_url, Decoding(charset="utf-8")
             )
         except TransportFault as fault:
             raise Failure(fault.kind, f"Cannot log in: {fault}.") from None
+
+    def _transmit(self, request: Request, deadline: float, **options: Any) -> Awaitable[Reply]:
+        context = self._context
+        most = context.settings.limits.response_bytes
+        return context.driver.io(
+            context.runtime.network.send(request, deadline=deadline, max_bytes=most, **options)
+        )
 
 
 class _Refusal(Exception):

@@ -2,6 +2,7 @@
 
 import mimetypes
 import re
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Self
@@ -61,5 +62,9 @@ def save(folder: Path, suggested: str, kind: str, content: bytes) -> str:
                 file.write(content)
         except FileExistsError:
             continue
+        except BaseException:
+            with suppress(OSError):
+                (folder / name).unlink()
+            raise
         break
     return name

@@ -6,9 +6,11 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from reach_manifest import expressions
+from reach_manifest.core import jsondata
 from reach_manifest.core.headers import asked_wait
-from reach_manifest.core.result import TRANSIENT, Answer, Call, Failure, Note
+from reach_manifest.core.result import TRANSIENT, Answer, Call, Failure, Note, Unparsed
 from reach_manifest.core.rules import Wait
+from reach_manifest.core.text import clip
 from reach_manifest.http.exchange import Exchange, as_get
 from reach_manifest.runtime.context import CallContext
 from reach_manifest.runtime.fail_when import DeclaredFailure, declared_failure
@@ -21,6 +23,7 @@ class Poller:
     def __init__(self, context: CallContext, exchange: Exchange, rule: Wait) -> None:
         self._context, self._exchange, self._rule = context, exchange, rule
         self._location: Request | None = None
+        self._how_to_ask = ""
 
     async def finish(self, first: Answer) -> Answer:
         """The answer that shows the job's end, or else the last one, with a caveat."""
@@ -58,7 +61,10 @@ class Poller:
             self._note_location(last)
         # Each poll has retries of its own, and is a read whatever the tool's effect.
         self._exchange = Exchange(self._context, is_change=False)
-        return await self._exchange.fetch(self._location or self._exchange.endpoint.request())
+        answer = await self._exchange.fetch(self._location or self._exchange.endpoint.request())
+        if isinstance(answer.data, Unparsed) and "html" in answer.headers.get("content-type", ""):
+            raise Failure("upstream", "it gave a web page")
+        return answer
 
     def _note_location(self, answer: Answer) -> None:
         """Poll where the answer points, or else where the one before it did."""
@@ -72,6 +78,7 @@ class Poller:
     async def _call_tool(self, name: str, first: Answer) -> Answer:
         context = self._context
         arguments = expressions.evaluate(self._rule.args, context.scope(first), clock=context.clock)
+        self._how_to_ask = f" ({name} {clip(context.secrets.mask(jsondata.dumps(arguments)), 200)})"
         child = context.child(Call(tool=name, arguments=arguments), is_step=True)
         result = await context.perform(child)
         if result.error:
@@ -79,15 +86,14 @@ class Poller:
             raise (DeclaredFailure if is_the_jobs else Failure)(
                 result.error.kind, result.error.message, result.error.hint
             )
-        assert child.answer
-        answer = replace(child.answer, data=result.data, rows=None)
+        answer = replace(child.answer or Answer(data=None), data=result.data, rows=None)
         if failure := declared_failure(context, answer, is_change=False):
             raise failure
         return answer
 
     def _unfinished(self, answer: Answer, cause: str) -> Answer:
         said = f"The job was started, but is not known to have ended: {cause.rstrip('.')}."
-        advice = "Do not start it again; look up how it is doing later."
+        advice = f"Do not start it again; look up how it is doing later{self._how_to_ask}."
         if not self._context.is_change:
             said = f"What was waited for is not known to have ended: {cause.rstrip('.')}."
             advice = "Do not start the job again; call this again later."

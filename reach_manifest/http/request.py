@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 from urllib.parse import quote, unquote
@@ -12,22 +12,24 @@ import httpx
 
 from reach_manifest.core.jsondata import as_text
 from reach_manifest.core.media import JSON
-from reach_manifest.core.result import Answer, Failure
+from reach_manifest.core.result import Failure
 from reach_manifest.core.routes import PLACEHOLDER, ROUTE_ORIGIN, plain_route, split_origin
 from reach_manifest.core.schema import map_values, types
 from reach_manifest.core.secrets import is_secret_name
 from reach_manifest.core.tool import BODY_METHODS, Http, Param, Schema, Tool
-from reach_manifest.expressions import ExpressionError, MissingVariable
+from reach_manifest.expressions import ExpressionError, MissingField, MissingVariable
 from reach_manifest.http import encode
-from reach_manifest.http.auth import Credentials
+from reach_manifest.http.auth import sign
 from reach_manifest.http.encode import Unsendable, header_value
 from reach_manifest.http.files import read_upload
+from reach_manifest.http.logins import Logins, Send
 from reach_manifest.runtime.context import CallContext
 from reach_manifest.schema.formats import in_wire_format
 from reach_manifest.transport import HEADERS, Request, TransportFault, is_allowed_host, origin_of
 
 Values = list[tuple[Param, Any]]
 
+_NAMES_CALLER = re.compile(r"\{[{%][^}]*(?<![\w.])caller\b")
 _DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?([/\\;]|$)")
 
 
@@ -168,9 +170,9 @@ def _refusal(param: Param, reason: object) -> Failure:
 
 
 class Endpoint:
-    def __init__(
-        self, context: CallContext, send_login: Callable[[Request], Awaitable[Answer]] | None
-    ) -> None:
+    """Where a tool's requests go, and what the manifest adds to those that go there."""
+
+    def __init__(self, context: CallContext, send_login: Send | None) -> None:
         http = context.tool.action
         assert isinstance(http, Http)
         self.http = http
@@ -181,8 +183,20 @@ class Endpoint:
         self._headers = HEADERS | declared
         may_sign = at_home or http.own_auth
         self.signer: httpx.Auth | None = http.signer if may_sign else None
-        entries = http.auth if may_sign else ()
-        self.credentials = Credentials(context, entries, self.base_url, send_login)
+        self._auth = http.auth if may_sign else ()
+        self.logins = Logins(context, self.base_url, self._headers_for, send_login)
+        self.tls = http.tls and http.tls.located(context.tool.service.folder, self.logins.text)
+        if self.tls and not may_sign:
+            self.tls = self.tls.without_certificate()
+
+    async def sign(self, request: Request) -> Request:
+        return await sign(request, self._auth, self.logins)
+
+    def _headers_for(self, url: str) -> Mapping[str, str]:
+        try:
+            return self._headers if self.owns(url) else {}
+        except TransportFault as fault:
+            raise Failure("auth", f"Cannot log in: {fault}.") from None
 
     def request(self, page: Mapping[str, Any] = {}) -> Request:
         """The request without its credentials. `page` sets a paging parameter."""
@@ -241,7 +255,7 @@ class Endpoint:
     def _declared(self, headers: Mapping[str, Any]) -> dict[str, str]:
         found = {}
         for name, written in headers.items():
-            if (value := self._expand(name, written)) not in (None, ""):
+            if (value := self._expand(name, written, is_setting=True)) not in (None, ""):
                 found[name.lower()] = as_text(value).strip("\r\n")
         return found
 
@@ -251,16 +265,25 @@ class Endpoint:
             self._context.secrets.add(as_text(value))
         return value
 
-    def _expand(self, name: str, written: Any) -> Any:
+    def _expand(self, name: str, written: Any, *, is_setting: bool = False) -> Any:
+        context, service = self._context, self._context.tool.service
+        is_personal = isinstance(written, str) and bool(_NAMES_CALLER.search(written))
         try:
-            value = self._context.expand(written)
-        except MissingVariable as missing:
-            if is_secret_name(missing.name):
+            value = context.expand_setting(written, name) if is_setting else context.expand(written)
+        except (MissingVariable, MissingField) as missing:
+            names = (name, getattr(missing, "name", ""))
+            if is_personal or any(is_secret_name(each, service) for each in names):
                 raise Failure("auth", f"The credentials are missing: {missing}") from missing
             raise
-        # In "Bearer abc", the last word is the secret. A plain `key: colour` is none.
-        if isinstance(value, str) and is_secret_name(name) and len(value) >= 8:
-            self._context.secrets.add(value.rpartition(" ")[2])
+        if is_personal and value in (
+            None,
+            "",
+        ):  # left out, the call would run as the shared account
+            raise Failure(
+                "auth", f"This tool acts as the user, and `{name}` is empty for this one."
+            )
+        if isinstance(value, str) and len(value) >= 8:  # a plain `key: colour` is no secret
+            context.secrets.add_if_credential(name, value, service)
         return value
 
     def _for_wire(self, param: Param, value: Any) -> Any:

@@ -40,7 +40,7 @@ _SAYS_LIMIT = re.compile(
 )
 
 _SIGN_IN_URL = re.compile(
-    r"//(login|sso|signin)\.|/(log[_-]?[io]n|sign[_-]?in|sso|saml2?|authorize)(?![a-z])"
+    r"//(login|sso|signin)\.|/(log[_-]?[io]n|sign[_-]?in|sso|saml2?|authorize)([/?#;.]|$)"
     r"|[?&](SAMLRequest|redirect_uri)=",
     re.IGNORECASE,
 )

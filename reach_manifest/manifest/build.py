@@ -16,7 +16,8 @@ from reach_manifest.core.config import is_timezone
 from reach_manifest.core.diagnostics import did_you_mean, nearest
 from reach_manifest.core.jsondata import DataPath, as_text
 from reach_manifest.core.routes import PLACEHOLDER, plain_route, split_origin, split_route
-from reach_manifest.core.rules import BY_CONTENT_TYPE, Auth, Decoding, FailRule, Paging, Wait
+from reach_manifest.core.rules import BY_CONTENT_TYPE, Auth, Decoding, FailRule, Paging, Tls, Wait
+from reach_manifest.core.text import squashed
 from reach_manifest.core.tool import (
     EFFECTS,
     PARAM_NAME,
@@ -105,6 +106,7 @@ def _http(manifest: Manifest, path: DataPath, entry: Entry, overrides: Overrides
         signer=auth if is_signer else None,
         own_auth="auth" in entry and not replaced,
         headers=data.get("headers", {}),
+        tls=Tls(**data["tls"]) if "tls" in data else None,
         content_type=entry.get("content_type"),
         retries=retry.get("times"),
         idempotency_key=retry.get("idempotency_key"),
@@ -335,6 +337,11 @@ def _service(manifest: Manifest) -> Service:
         folder=manifest.folder,
         timezone=zone,
         date_order=data.get("date_order"),
+        secret_names={
+            squashed(name): key == "secret"
+            for key in ("not_secret", "secret")
+            for name in data.get(key, ())
+        },
         schemas={n: load_schema(manifest, ("schemas", n), schema) for n, schema in shared.items()},
     )
 

@@ -10,7 +10,7 @@ from typing import Any
 from reach_manifest.core.config import Clock
 from reach_manifest.core.result import Answer, Note, Rows, Unparsed, caveat
 from reach_manifest.core.routes import PLACEHOLDER
-from reach_manifest.core.rows import is_empty, is_record, rows_at, with_rows
+from reach_manifest.core.rows import is_empty, is_record, list_paths, rows_at, with_rows
 from reach_manifest.core.text import clip
 from reach_manifest.core.tool import Http, Tool
 from reach_manifest.expressions import ExpressionError, NotData, render_template
@@ -143,7 +143,11 @@ class _View:
 
         try:
             count = largest_fit(len(rows) - 1, lambda n: in_full(output(n), room, links))[0] or 1
-            part = paged.leading_part(whole, output(count), output(1))
+            while True:  # a heading may be longer for all the rows than for a few
+                part = paged.leading_part(whole, output(count), output(1))
+                if part is None or count == 1 or in_full(part, room, links) is not None:
+                    break
+                count -= 1 + count // 20
         except _RuleFailed:
             part = None
         return (len(rows), whole) if part is None else (count, part)
@@ -163,10 +167,15 @@ class _View:
             ]
         if data is None and answer.data is not None:
             said = "The call succeeded, but the tool's select matched nothing in its answer."
-            return [Note(said, "misfit")]
+            return [Note(said, "unmatched")]
         is_explained = any(note.kind in ("broken", "unfinished", "partial") for note in self.notes)
         has_errors = isinstance(answer.data, dict) and answer.data.get("errors")
-        has_no_rows = rows == [] and not is_record(answer.data) and not has_errors
+        has_other_rows = rows == [] and any(
+            rows_at(answer.data, path) for path in list_paths(answer.data)
+        )
+        has_no_rows = (
+            rows == [] and not has_other_rows and not is_record(answer.data) and not has_errors
+        )
         if not is_explained and (has_no_rows or is_empty(data)):
             return [Note(_about_nothing(self.tool, answer))]
         return []
@@ -192,14 +201,14 @@ class _View:
             "status": self.answer.status,
             "headers": self.answer.headers,
         }
-        # The start of a long text is all that is needed, unless it is the end that is kept.
-        limit = self.budget if self.tool.keep == "start" else sys.maxsize
+        # The start of a long text is all that is needed, unless its end is shown too.
+        limit = sys.maxsize if self.tool.keep == "end" or self.answer.rows else self.budget
         try:
             text = render_template(self.summary, scope, clock=self.clock, limit=limit)
         except ExpressionError as error:
             raise _RuleFailed("summary", error) from error
         # One that was stopped early must stay too long, or it would pass for complete.
-        return text if len(text) > self.budget else text.lstrip("\n").rstrip()
+        return text if len(text) > limit else text.lstrip("\n").rstrip()
 
     def _links(self) -> OwnLinks | None:
         if not self.answer.origin or self.summary:

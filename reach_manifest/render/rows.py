@@ -21,8 +21,9 @@ def continuation(page: Rows, shown: int, fetched: int, *, is_summed: bool = Fals
         span += ", the last ones"
     elif page.total:
         span += f" of {page.total}"
-    if is_summed and (page.more or page.skipped):
-        span += f". Any count or total above is only of rows {first} to {page.skipped + fetched}"
+    if is_summed:
+        end = page.skipped + fetched
+        span += f". What is counted or added up from the rows is of rows {first} to {end}"
     advice = f"For more, call again with the same arguments and {SKIP_ROWS}={last}."
     return [Note(f"{span}.", advice=advice if more else "")]
 
@@ -83,7 +84,12 @@ def _leading_text(whole: str, some: str, one: str) -> str | None:
     rest = lines[same[-1] + 1 :]
     if not all(map(_is_alike, reversed(rest), reversed(one.split("\n")))):
         return None
-    return "\n".join(whole_lines[: same[-1] + 1])
+    footer = whole.rstrip().split("\n")[-len(rest) :] if rest else []
+    return (
+        "\n".join(whole_lines[: same[-1] + 1] + footer)
+        if all(map(_is_alike, rest, footer))
+        else None
+    )
 
 
 def _is_alike(line: str, other: str) -> bool:

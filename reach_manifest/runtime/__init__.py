@@ -23,9 +23,14 @@ class Runtime:
     """
 
     def __init__(
-        self, *, audit: AuditSink = None, transport: Any = None, store: str | None = None
+        self,
+        *,
+        audit: AuditSink = None,
+        audit_results: bool = True,
+        transport: Any = None,
+        store: str | None = None,
     ) -> None:
-        self._audit = audit
+        self._audit, self._audit_results = audit, audit_results
         self._transport = transport
         redis = RedisStore(store) if store else None
         self.store: Store = redis or MemoryStore()
@@ -35,7 +40,7 @@ class Runtime:
     def audit(self) -> "AuditLog":
         from reach_manifest.runtime.audit import AuditLog
 
-        return AuditLog(self._audit)
+        return AuditLog(self._audit, has_results=self._audit_results)
 
     @lazy
     def network(self) -> "Network":

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from reach_manifest import expressions
@@ -14,6 +15,7 @@ from reach_manifest.core.config import Clock, Settings
 from reach_manifest.core.drivers import Driver
 from reach_manifest.core.jsondata import encodable
 from reach_manifest.core.result import Answer, Call, Failure, Note, Repair, Result
+from reach_manifest.core.rows import limits_rows
 from reach_manifest.core.secrets import Secrets
 from reach_manifest.core.tool import Tool
 from reach_manifest.runtime import Runtime
@@ -83,6 +85,14 @@ class CallContext:
         return self.tool.effect != "read"
 
     @property
+    def asked_limit(self) -> int | None:
+        """The number of rows that the call asks for with `limit` or the like."""
+        for name, value in (self.checked or {}).items():
+            if type(value) is int and value > 0 and limits_rows(self.tool.params[name].wire):
+                return value
+        return None
+
+    @property
     def clock(self) -> Clock:
         return self.settings.clock_for(self.tool)
 
@@ -134,15 +144,33 @@ class CallContext:
 
     def scope(self, answer: Answer | None = None) -> dict[str, Any]:
         """The names that an expression sees."""
-        names = {"args": self.arguments, "context": self.settings.context}
+        names: dict[str, Any] = {"args": self.arguments, "context": self.settings.context}
+        if self.settings.caller:
+            names["caller"] = self.settings.caller
         if answer is None:
             return names
         return names | {"data": answer.data, "status": answer.status, "headers": answer.headers}
 
     def expand(self, value: Any, scope: dict[str, Any] | None = None) -> Any:
         """Fill in a manifest's variables and expressions, noting the secrets that it reads."""
-        names = scope or self.scope()
-        return expressions.expand(value, names, self.secrets.add_if_named, clock=self.clock)
+        note = partial(self.secrets.add_if_named, service=self.tool.service)
+        return self._expand(value, scope, note)
+
+    def expand_setting(self, value: Any, place: str, scope: dict[str, Any] | None = None) -> Any:
+        """The same for a part of `auth` or `headers`, where no variable's value may be shown."""
+
+        def note(name: str, text: str) -> None:
+            self.secrets.add_setting(text, name, place, service=self.tool.service)
+
+        return self._expand(value, scope, note)
+
+    def _expand(
+        self, value: Any, scope: dict[str, Any] | None, note: expressions.OnVariable
+    ) -> Any:
+        if type(value) is str and "{" not in value:
+            return value
+        names, folder = scope or self.scope(), self.tool.service.folder
+        return expressions.expand(value, names, note, clock=self.clock, folder=folder)
 
     def probe(self, condition: Any, scope: dict[str, Any]) -> Any:
         """An expression's value, or None when it needs a field that is missing."""

@@ -10,7 +10,7 @@ from reach_manifest.core.drivers import Driver
 from reach_manifest.core.result import Failure
 from reach_manifest.core.store import MemoryStore
 
-_EARLY_SECONDS = 30  # a token is renewed this long before it runs out
+EARLY_SECONDS = 30  # a token is renewed this long before it runs out
 
 
 class Tokens:
@@ -41,7 +41,7 @@ class Tokens:
             try:
                 if (token := await self._get(key, driver)) is None or token in refused:
                     token, seconds = await fetch()
-                    lifetime = max(seconds - _EARLY_SECONDS, seconds / 2)
+                    lifetime = max(seconds - EARLY_SECONDS, seconds / 2)
                     await self._known.put(driver, key, token.encode(), lifetime)
                 return token
             except Failure as error:

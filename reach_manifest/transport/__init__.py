@@ -16,6 +16,7 @@ from reach_manifest.core.headers import Headers, asked_wait
 from reach_manifest.core.media import EVENT_STREAM
 from reach_manifest.core.result import ErrorKind
 from reach_manifest.core.routes import ROUTE_ORIGIN
+from reach_manifest.core.rules import Tls
 from reach_manifest.transport.compression import NotDecodable, decompress
 from reach_manifest.transport.pool import Pool, Route, close_idle_connections
 
@@ -183,7 +184,8 @@ _NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 class Network:
     """Its coroutines need an event loop: run them through a driver's `io`."""
 
-    def __init__(self, transport: Any = None) -> None:
+    def __init__(self, transport: Any = None, tls: Tls | None = None) -> None:
+        self._tls = tls  # for the requests that bring none
         plain = isinstance(transport, httpx.BaseTransport)
         if plain and not isinstance(transport, httpx.AsyncBaseTransport):
             transport = _InThread(transport)
@@ -197,6 +199,7 @@ class Network:
         deadline: float,
         max_bytes: int,
         signer: httpx.Auth | None = None,
+        tls: Tls | None = None,
         is_stream: bool = False,
     ) -> Reply:
         """The whole reply by `deadline`, a `time.monotonic()`, or a `TransportFault`.
@@ -208,11 +211,14 @@ class Network:
         origin = origin_of(request.url)
         status = None  # given to this request, and not to one that a signer makes for itself
 
+        first: httpx.Request | None = None
+
         async def exchange(outgoing: httpx.Request) -> Reply:
             nonlocal status
+            outgoing.extensions["tls"] = tls or self._tls
             to = origin_of(str(outgoing.url)) if signer else origin
             async with self._open(to, outgoing) as response:
-                if not signer or (to == origin and outgoing.url.path == first.url.path):
+                if not signer or (to == origin and first and outgoing.url.path == first.url.path):
                     status = response.status_code
                 raw, stopped = response.headers.raw, ""
                 headers = Headers.of(raw)
@@ -230,6 +236,12 @@ class Network:
         except (TransportFault, httpx.HTTPError, OSError) as error:
             fault = _as_fault(error, origin)
             fault.status = status
+            if first and first.extensions.get("is_queued"):
+                fault = TransportFault(
+                    "timeout",
+                    "the call's time ran out while it waited for a free connection",
+                    sent=False,
+                )
             fault.sent |= status not in (None, 401)  # a signer may have sent it once before
             raise fault from None  # httpx's errors carry the request, secrets and all
 
@@ -255,19 +267,23 @@ class Network:
                 yield response
             return
         pool = await Pool.current()
-        try:
-            route = self._route_to(origin)
-            transport = pool.take(route)
-        except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
-            message = f"the environment's proxy or CA bundle cannot be used: {error}"
-            raise TransportFault("unreachable", message, sent=False) from None
-        try:
-            async with aclosing(await transport.handle_async_request(request)) as response:
-                yield response
-        except BaseException:
-            await transport.aclose()
-            raise
-        await pool.give_back(route, transport)
+        request.extensions["is_queued"] = True
+        async with pool.turns:
+            request.extensions["is_queued"] = False
+            try:
+                route, tls = self._route_to(origin), request.extensions.get("tls")
+                route = route.secured(tls) if tls and origin.startswith("https") else route
+                transport = pool.take(route)
+            except (OSError, ValueError, ImportError) as error:
+                message = f"the proxy or the certificates cannot be used: {error}"
+                raise TransportFault("unreachable", message, sent=False) from None
+            try:
+                async with aclosing(await transport.handle_async_request(request)) as response:
+                    yield response
+            except BaseException:
+                await transport.aclose()
+                raise
+            await pool.give_back(route, transport)
 
 
 class _InThread(httpx.AsyncBaseTransport):

@@ -7,21 +7,26 @@ third of the CPU of a whole call. It still serves the routes that go through a p
 
 import asyncio
 import atexit
+import contextvars
 import os
 import selectors
 import ssl
+import sys
 import time
 import urllib.request
 from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, AsyncIterator
 from concurrent import futures
-from functools import cache
+from functools import lru_cache
+from pathlib import Path
 from socket import SOCK_STREAM, getaddrinfo
 from typing import Any, NamedTuple
 
 import aiohappyeyeballs
 import h11
 import httpx
+
+from reach_manifest.core.rules import Tls
 
 _MOST_HEADER_BYTES = 100 * 1024
 _NEXT_ADDRESS_SECONDS = 0.25  # RFC 8305
@@ -170,6 +175,7 @@ class _Socket(asyncio.Protocol, httpx.AsyncByteStream):
         return True
 
 
+MOST_CONNECTIONS = 256  # for each event loop, and no more than a quarter of the open files allowed
 _KEEP_SECONDS = 4.0  # many servers hang up at 5, and a change sent just then would be in doubt
 
 
@@ -180,6 +186,12 @@ class Route(NamedTuple):
     proxy: str | None
     ca_file: str | None
     ca_folder: str | None
+    tls: Tls | None = None
+    versions: tuple[int, ...] = ()  # of its files, so that a renewed certificate is used
+
+    def secured(self, tls: Tls) -> "Route":
+        files = filter(None, (tls.ca, tls.cert, tls.key))
+        return self._replace(tls=tls, versions=tuple(Path(f).stat().st_mtime_ns for f in files))
 
     @classmethod
     def from_environment(cls, origin: str) -> "Route":
@@ -194,17 +206,56 @@ class Route(NamedTuple):
     def connect(self) -> httpx.AsyncBaseTransport:
         if not self.proxy and not self.origin.startswith("https"):
             return Connection(None)
-        trust = _trust(self.ca_file, self.ca_folder)
-        if self.proxy:
+        trust = _trust(self._replace(origin="", proxy=None))
+        if not self.proxy:
+            return Connection(trust)
+        try:
             return httpx.AsyncHTTPTransport(verify=trust, proxy=self.proxy)
-        return Connection(trust)
+        except (ValueError, httpx.InvalidURL):  # whose message may quote a password
+            raise ValueError(
+                "the proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY is no valid URL"
+            ) from None
 
 
-@cache
-def _trust(ca_file: str | None, ca_folder: str | None) -> ssl.SSLContext:
-    if ca_file or ca_folder:
-        return ssl.create_default_context(cafile=ca_file, capath=ca_folder)
-    return httpx.create_ssl_context()
+@lru_cache(maxsize=64)
+def _trust(route: Route) -> ssl.SSLContext:
+    """The environment's authorities, or else the system's and Mozilla's; and the manifest's."""
+    if route.ca_file or route.ca_folder:
+        trust = ssl.create_default_context(cafile=route.ca_file, capath=route.ca_folder)
+    else:
+        import certifi
+
+        if sys.platform in ("darwin", "win32"):  # elsewhere, OpenSSL's store is the system's
+            from truststore import SSLContext
+
+            trust = SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        else:
+            trust = ssl.create_default_context()
+        trust.load_verify_locations(certifi.where())
+    tls = route.tls or Tls()
+    try:
+        if file := tls.ca:
+            trust.load_verify_locations(file)
+        if file := tls.cert:
+            # Given no function, OpenSSL would ask for the password on the terminal.
+            trust.load_cert_chain(file, tls.key or None, lambda: tls.password)
+    except ssl.SSLError as error:
+        cause = (
+            "holds no PEM certificate"
+            if file == tls.ca
+            else "is not PEM, or its key or password does not fit"
+        )
+        raise ValueError(f"{file} {cause}") from error
+    return trust
+
+
+def _most_connections() -> int:
+    if sys.platform == "win32":
+        return MOST_CONNECTIONS
+    import resource
+
+    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return MOST_CONNECTIONS if files < 0 else min(MOST_CONNECTIONS, files // 4)
 
 
 class Pool:
@@ -212,7 +263,9 @@ class Pool:
         self._idle: defaultdict[Route, deque[tuple[float, httpx.AsyncBaseTransport]]]
         self._idle = defaultdict(deque)
         self.pid = os.getpid()
-        self._swept = time.monotonic()
+        self._most = _most_connections()
+        self.turns = asyncio.Semaphore(self._most)  # hold one for as long as a connection is out
+        self._sweep: asyncio.TimerHandle | asyncio.Task[None] | None = None
         self._lifetime = self._until_the_loop_ends()
 
     @classmethod
@@ -235,11 +288,27 @@ class Pool:
         return stack.pop()[1] if is_fresh else route.connect()
 
     async def give_back(self, route: Route, transport: httpx.AsyncBaseTransport) -> None:
-        now = time.monotonic()
-        self._idle[route].append((now, transport))
-        if now - self._swept > _KEEP_SECONDS:
-            self._swept = now
-            await self.close_idle(since=now - _KEEP_SECONDS)
+        if len(self._idle) > 1 and sum(map(len, self._idle.values())) >= self._most:
+            await transport.aclose()
+            return
+        self._idle[route].append((time.monotonic(), transport))
+        self._sweep_later()
+
+    def _sweep_later(self) -> None:
+        """Close the connections that have been idle for too long, whether or not a call comes."""
+
+        async def sweep() -> None:
+            await self.close_idle(since=time.monotonic() - _KEEP_SECONDS)
+            self._sweep = None
+            if self._idle:
+                self._sweep_later()
+
+        def start() -> None:
+            self._sweep = asyncio.create_task(sweep())
+
+        if self._sweep is None:
+            loop = asyncio.get_running_loop()
+            self._sweep = loop.call_later(_KEEP_SECONDS / 2, start, context=contextvars.Context())
 
     async def close_idle(self, *, since: float = float("inf")) -> None:
         stale = []
@@ -257,6 +326,8 @@ class Pool:
         try:
             yield
         finally:
+            if self._sweep:
+                self._sweep.cancel()
             await self.close_idle()
 
 

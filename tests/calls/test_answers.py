@@ -32,6 +32,8 @@ def call(api, load):
     [
         ("text/csv", '\ufeffid,name\r\n007,"a, b"\r\n', {}, [{"id": "007", "name": "a, b"}]),
         ("text/csv", "a;b\n1,5;2\n", {}, [{"a": "1,5", "b": "2"}]),
+        ("text/csv", "a\n1\n\n2\n", {}, [{"a": "1"}, {"a": ""}, {"a": "2"}]),
+        ("text/tab-separated-values", "a, b\n1, 2\n", {}, [{"a, b": "1, 2"}]),
         ("text/csv", "a,a\n1,2\n", {}, [{"a": "1", "a (2)": "2"}]),
         ("text/tab-separated-values", 'a\tb\n5" disk\tx\n', {}, [{"a": '5" disk', "b": "x"}]),
         ("application/x-ndjson", '{"a": 1}\n\n{"a": 2}\n', {}, [{"a": 1}, {"a": 2}]),
@@ -68,6 +70,7 @@ def test_formats(call, kind, body, keys, data):
         ("application/json", '{"mean": NaN}', {"mean": "NaN"}, "NaN is no number"),
         ("application/json", '["键"]'.encode("gbk"), ["\ufffd\ufffd"], "may need `charset`"),
         ("text/csv", "a,b\n1\n", "a,b\n1\n", "line 2 does not have the 2 cells"),
+        ("text/csv", "42\n", "42\n", "no line of column names"),
         ("text/xml", "<r>", "<r>", "could not be read as XML"),
     ],
 )
@@ -147,6 +150,10 @@ def test_an_endless_stream_keeps_the_events_that_came(call):
         ({"data": [1, 2], "has_more": True}, {}, "`has_more`"),
         ({"members": [1], "response_metadata": {"next_cursor": "abc"}}, {}, "`next_cursor`"),
         ({"data": {"x": {"nodes": [1], "pageInfo": {"hasNextPage": True}}}}, {}, "`hasNextPage`"),
+        ({"rows": [1], "truncated": False, "next": "100"}, {}, "`next`"),
+        ({"query": "tea", "total": 45, "results": [1, 2]}, {}, "2 of 45 rows"),
+        ({"id": "b1", "resourceType": "Bundle", "total": 45, "entry": [1]}, {}, "1 of 45 rows"),
+        ({"id": "r1", "next_cursor": "abc", "members": [1]}, {}, "`next_cursor`"),
         ({"hits": {"total": {"value": 9}, "hits": [1]}}, {}, "1 of 9 rows"),
     ],
 )
@@ -162,6 +169,7 @@ def test_more_rows_are_said_with_no_paging_declared(call, body, headers, said):
     [
         {"id": 7, "total": 189, "lines": [1, 2]},
         {"customer": "Li", "total": 189, "lines": [1, 2]},
+        {"title": "Dune", "pages": 303, "authors": ["Herbert"]},
         {"count": 2, "next": None, "results": [1, 2]},
         {"data": [1], "has_more": False, "next_cursor": "abc"},
     ],
@@ -239,7 +247,12 @@ def test_a_chain_stops_after_a_change_whose_select_failed(api, load):
 
 
 @pytest.mark.parametrize(
-    "answer", [Reply([{"id": 1, "status": 409}], 207), {"data": None, "errors": [{"code": 409}]}]
+    "answer",
+    [
+        Reply([{"id": 1, "status": 409}], 207),
+        {"data": None, "errors": [{"code": 409}]},
+        {"status": "failed", "error": 409},
+    ],
 )
 def test_the_receipt_does_not_call_a_failed_part_done(call, answer):
     text = call(answer, CHANGE | {"template": "done.j2"}).text
@@ -283,3 +296,39 @@ def test_a_limits_reset_is_told_and_not_hammered(api, call, headers):
 def test_the_apis_word_on_retrying_is_taken(api, call):
     call(Reply({}, 500, {"stripe-should-retry": "false"}))
     assert len(api.seen) == 1
+
+
+def test_xml_prose_keeps_its_order(call):
+    result = call(typed("text/xml", '<r><p n="1">Do <b>not</b> take</p><q>x</q></r>'))
+    assert result.data == {"r": {"p": {"@n": "1", "#text": "Do <b>not</b> take"}, "q": "x"}}
+
+
+def test_a_total_that_may_be_money_is_not_said_to_be_rows(call):
+    result = call({"items": [{"price": 50}, {"price": 70}], "total": 120})
+    assert result.caveats == ()
+    assert "If 120 is the number of rows" in result.text
+
+
+def test_a_redirect_that_only_sounds_like_a_sign_in_is_followed(api, load):
+    api.answer(Reply(b"", 303, {"location": "/projects/sso-migration"}), {"id": 1})
+    assert load({"t": CHANGE}, approve=True).call("t").data == {"id": 1}
+
+
+@pytest.mark.parametrize(("args", "sent"), [({}, 1), ({"limit": 2}, 2)])
+def test_no_change_rests_on_a_part_of_a_list_unless_that_was_asked_for(api, load, args, sent):
+    api.answer(Reply([1, 2], headers={"x-total-count": "45"}))
+    find = READ | {"params": {"limit": {"type": "integer", "optional": True}}}
+    steps = {
+        "a": {"call": "find", "args": args},
+        "b": {"call": "make", "if": "{{ 9 not in steps.a }}"},
+    }
+    load({"find": find, "make": CHANGE, "t": {"steps": steps}}, approve=True).call("t")
+    assert len(api.seen) == sent
+
+
+def test_a_step_is_not_run_without_what_an_earlier_one_did_not_find(api, load):
+    api.answer({"users": []})
+    drop = {"http": "DELETE /", "params": {"id": {"type": "integer", "optional": True}}}
+    steps = {"a": {"call": "find"}, "b": {"call": "drop", "args": {"id": "{{ steps.a }}"}}}
+    tools = {"find": READ | {"select": "users[0].id"}, "drop": drop, "t": {"steps": steps}}
+    assert (load(tools, approve=True).call("t").outcome, len(api.seen)) == ("not_found", 1)

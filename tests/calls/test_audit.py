@@ -42,6 +42,8 @@ def test_a_record_tells_the_whole_call(load, caplog):
         "tool": "get",
         "effect": "read",
         "outcome": "ok",
+        "status": 200,
+        "approved_by": None,
         "given": '{"n": "3"}',
         "arguments": {"n": 3},
         "repairs": ['n: read "3" as 3'],
@@ -134,8 +136,8 @@ def test_secret_fields_of_an_answer_are_masked_in_the_log_alone(api, load):
 def test_so_is_a_field_named_in_chinese_or_as_the_tools_own_password(api, load, tool, field):
     api.answer([{"name": "ci", field: "abcdef123"}, {"name": "cd", field: "ghijkl456"}])
     records = []
-    assert "abcdef123" in load(TOOLS, audit=records.append, approve=True).call(tool).text
-    assert records[0]["result"].endswith(f"name|{field}\nci|***\ncd|***")
+    assert load(TOOLS, audit=records.append, approve=True).call(tool).data[0][field] == "abcdef123"
+    assert f"name|{field}\nci|***\ncd|***" in records[0]["result"]
 
 
 def test_several_processes_share_one_file(tmp_path):
@@ -167,7 +169,45 @@ def test_the_command_line_keeps_a_log_and_reads_it(api, cli, tmp_path):
 def test_a_log_of_format_1_opens_despite_a_torn_line(cli):
     done = cli("audit", Path(__file__).with_name("audit-v1.jsonl"), "--last", "9")
     assert [line.split()[2:4] for line in done.stdout.splitlines()[1:]] == [
-        ["list_orders", "ok"],
         ["cancel_order", "unfinished"],
+        ["list_orders", "ok"],
     ]
     assert ":3: skipped" in done.stderr
+
+
+def test_a_record_says_who_approved_and_may_leave_the_answer_out(load):
+    records = []
+    load(TOOLS, audit=records.append, audit_results=False, approve=True).call("put")
+    assert [(r["approved_by"], r["status"], r["result"]) for r in records] == [
+        ("program", 200, None)
+    ]
+
+
+def test_a_key_that_names_a_thing_is_kept_and_a_random_one_masked(load):
+    records, keys = [], ["report-2026.csv", "9f8e7d6c5b4a39281706f5e4"]
+    box = load(
+        {"t": {"http": "GET /", "params": {"key": {"type": "string"}}}}, audit=records.append
+    )
+    for key in keys:
+        box.call("t", {"key": key})
+    assert [record["arguments"]["key"] for record in records] == [keys[0], "***"]
+
+
+def test_many_secrets_are_all_masked(api, load):
+    api.answer(lambda seen: [user["password"] for user in seen.json["users"]])
+    records, users = [], [{"password": f"hunter-{n}"} for n in range(500)]
+    tool = {"http": "PUT /", "params": {"users": {"type": "array"}}}
+    load({"t": tool}, audit=records.append, approve=True).call("t", {"users": users})
+    assert "hunter" not in json.dumps(records)
+
+
+def test_a_record_after_a_torn_line_is_whole_and_the_last_are_read_from_the_end(
+    load, cli, tmp_path
+):
+    (log := tmp_path / "log").write_text("junk\n" * 50_000 + '{"version": 1, "id')
+    box = load(TOOLS, audit=log)
+    for n in (1, 2):
+        box.call("get", {"n": n})
+    done = cli("audit", log, "--last", "2", "--json")
+    assert [json.loads(line)["arguments"]["n"] for line in done.stdout.splitlines()] == [1, 2]
+    assert done.stderr == ""

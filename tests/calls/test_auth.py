@@ -291,3 +291,21 @@ def test_endless_or_strange_redirects_end_in_a_result(api, load, location):
     api.answer(Reply(b"", 307, {"location": location}))
     assert not load({"t": {"http": "GET /x", "retry": 0}}).call("t").ok
     assert len(api.seen) == (6 if location == "/x" else 1)
+
+
+def test_a_login_gets_the_manifests_headers_and_may_answer_with_a_cookie(api, other_api, load):
+    signed_in = Reply(b"", 302, {"location": "/", "set-cookie": "sid=session-value; Path=/"})
+    auth = {"type": "login", "token": "{{ cookies.sid }}", "in": "cookie", "name": "sid"}
+    for server in (api, other_api):
+        server.answer(lambda seen: signed_in if seen.path == "/login" else {})
+    for server in (api, other_api):
+        keys = {"auth": auth | {"http": f"POST {server.url}/login"}, "headers": {"X-Shop": "north"}}
+        assert load(TOOL, keys).call("t").ok
+        assert api.seen[-1].headers["cookie"] == "sid=session-value"
+    assert [server.seen[0].headers["x-shop"] for server in (api, other_api)] == ["north", None]
+
+
+def test_a_flag_in_a_logins_answer_masks_nothing(api, load):
+    api.answer({"token": "abcdefgh1", "must_change_password": 0}, product := {"price": "0.50"})
+    auth = {"type": "login", "http": "POST /login", "token": "{{ data.token }}"}
+    assert load(TOOL, {"auth": auth}).call("t").data == product

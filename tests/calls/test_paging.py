@@ -226,3 +226,41 @@ def test_link_headers(api, load, link, target):
     api.answer(Reply([1], headers={"link": link.encode().decode("latin-1")}), [2])
     assert load({"t": {"http": "GET /", "paginate": {"next": "link"}}}).call("t").data == [1, 2]
     assert api.seen[1].target == target
+
+
+def test_going_on_after_the_list_was_read_anew_says_that_it_had_changed(api, load):
+    rule = {"next": "link", "max_pages": 1}
+    box = load({"t": {"http": "GET /", "paginate": rule}})
+    api.answer(
+        *(Reply(ROWS[n : n + 5], headers={"link": "</?after=x>; rel=next"}) for n in (0, 5, 10))
+    )
+    box.call("t")
+    box.call("t")
+    assert "rows may be missed" in box.call("t", {"skip_rows": 5}).caveats[0]
+
+
+@pytest.mark.parametrize("count", [3, 9])
+def test_a_total_that_is_the_pages_own_length_is_checked(api, load, count):
+    def answer(seen):
+        rows = [*range(count)][int(seen.query.get("page", 1)) * 3 - 3 :][:3]
+        return {"total": len(rows), "rows": rows}
+
+    api.answer(answer)
+    rule = {"param": "page", "next": "{{ args.page + 1 }}", "max_pages": 1 if count == 3 else 5}
+    result = load({"t": {"http": "GET /", "paginate": rule}}).call("t")
+    assert (result.data["rows"], result.caveats) == ([*range(count)], ())
+
+
+def test_a_reading_that_starts_midway_is_not_said_to_fall_short(api, load):
+    api.answer(Reply(ROWS[:5], headers={"x-total-count": "45"}))
+    tool = {"http": "GET /", "params": {"page": INTEGER}, "paginate": {"next": "link"}}
+    assert load({"t": tool}).call("t", {"page": 9}).caveats == ()
+
+
+def test_a_cut_summary_keeps_its_footer_and_says_what_that_is_of(api, load):
+    api.answer(by_link)
+    summary = "{% for r in data %}{{ r.id }} {{ r.note }}\n{% endfor %}Total: {{ data | length }}"
+    tool = {"http": "GET /", "paginate": {"next": "link", "max_pages": 20}, "summary": summary}
+    text = load({"t": tool}, limits=Limits(text_chars=900)).call("t").text
+    assert "Total: 95\n" in text
+    assert "from the rows is of rows 1 to 95" in text

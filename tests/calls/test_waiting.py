@@ -68,7 +68,9 @@ def test_a_job_that_is_not_seen_to_end_is_said_to_be_started(api, start, poll):
     result = start(BY_CALL | {"up_to": 0.05})
     assert result.ok
     assert "not known to have ended" in result.caveats[0]
-    assert "Do not start it again" in result.text
+    assert (
+        'Do not start it again; look up how it is doing later (ci_get_job {"id":7})' in result.text
+    )
     assert requests(api).count("POST /jobs") == 1
 
 

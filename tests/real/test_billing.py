@@ -41,7 +41,10 @@ def test_a_total_is_of_every_row_that_it_claims(load_tool):
     summary = "{{ data.results | sum('amount') }} in all"
     result = load_tool({"http": "GET /invoices/", "summary": summary} | PAGED).call("t")
     assert f"{sum(invoice(n)['amount'] for n in range(1, 251)):.2f} in all" in result.text
-    assert f"rows 1 to 250 of {INVOICES}. Any count or total above is only of" in result.text
+    assert (
+        f"rows 1 to 250 of {INVOICES}. What is counted or added up from the rows is of"
+        in result.text
+    )
 
 
 def test_settling_the_rows_already_shown_skips_none(load_tool, billing_url):

@@ -12,6 +12,7 @@ TOOLS = {
         "http": "GET /files?list-type=2&max-keys=10",
         "params": {
             "prefix": {"type": "string", "optional": True},
+            "delimiter": {"type": "string", "optional": True},
             "token": {"value": None, "wire": "continuation-token"},
         },
         "paginate": {
@@ -56,3 +57,7 @@ def test_a_header_is_the_answer(box):
 def test_an_error_is_read_too(box):
     result = box.call("list_nothing")
     assert (result.outcome, result.data["Error"]["Code"]) == ("not_found", "NoSuchBucket")
+
+
+def test_a_page_with_only_folders_is_a_page(box):
+    assert box.call("list_objects", {"delimiter": "/"}).data == []

@@ -92,7 +92,9 @@ class _Examiner:
         is_answered = self.live or example.get("response") or not tool.route
         if ending := _wrong_ending(example, run.result, self.live):
             outcome.problems.append(ending)
-        elif is_answered and any(note.kind in ("misfit", "broken") for note in run.notes):
+        elif is_answered and any(
+            note.kind in ("misfit", "unmatched", "broken") for note in run.notes
+        ):
             outcome.problems.append(_with("The answer does not fit the tool:", run.result.text))
         elif (unsaid := _unsaid(example, run.result)) and bool(is_for_live) == self.live:
             outcome.problems.append(unsaid)

@@ -8,7 +8,14 @@ from reach_manifest.authoring.examples.runner import Offline, Run, Runner, load,
 from reach_manifest.core import jsondata
 from reach_manifest.core.config import Settings
 from reach_manifest.core.result import Result
-from reach_manifest.core.secrets import MASK, Secrets, is_secret_name, secrets_in, values_under
+from reach_manifest.core.secrets import (
+    Secrets,
+    likely_secrets,
+    masked,
+    secret_values,
+    secrets_in,
+    values_under,
+)
 from reach_manifest.core.tool import Builtin, Http, Tool
 from reach_manifest.documents.yaml import manifest_text
 from reach_manifest.manifest import Source
@@ -75,26 +82,17 @@ def _answer(tool: Tool, run: Run) -> dict[str, Any]:
         example |= {"response_headers": read} if read else {}
     if not (isinstance(data, bytes) or isinstance(tool.action, Builtin)):
         example["response"] = _abridged(jsondata.loads(jsondata.encode(data)))
-    echoes = Secrets()
-    found = [*values_under(example, is_secret_name)]
+    echoes, is_secret = Secrets(), likely_secrets(tool)
+    found = [*secret_values(example, is_secret)]
     found += (secret for text in values_under(example, bool) for secret in secrets_in(text))
     echoes.add(*(secret for secret in found if len(secret) >= _SHORTEST_ECHO))
-    masked: dict[str, Any] = _masked(echoes.mask_data(example), False)
-    return masked
+    return dict(masked(example, echoes.mask, is_secret))
 
 
 def _abridged(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _abridged(item) for key, item in value.items()}
     return [_abridged(item) for item in value[:_ROWS_KEPT]] if isinstance(value, list) else value
-
-
-def _masked(value: Any, is_secret: bool) -> Any:
-    if isinstance(value, dict):
-        return {k: _masked(item, is_secret or is_secret_name(k)) for k, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(item, is_secret) for item in value]
-    return MASK if is_secret and value and isinstance(value, str) else value
 
 
 def _says(result: Result) -> dict[str, str]:

@@ -15,6 +15,7 @@ from reach_manifest import manifest as manifests
 from reach_manifest import pipeline
 from reach_manifest.authoring.examples.requests import STAND_IN_ORIGIN, spelled
 from reach_manifest.core import jsondata
+from reach_manifest.core.caller import Caller
 from reach_manifest.core.config import DEFAULT_LIMITS, Settings
 from reach_manifest.core.diagnostics import raise_errors
 from reach_manifest.core.drivers import BLOCKING, block
@@ -76,6 +77,7 @@ async def real_server(request: httpx.Request) -> httpx.Response:
         Request(request.method, str(request.url), dict(request.headers), request.content),
         deadline=time.monotonic() + _LONGER_THAN_ANY_CALL,
         max_bytes=DEFAULT_LIMITS.response_bytes,
+        tls=request.extensions.get("tls"),
     )
     return as_response(reply)
 
@@ -125,7 +127,9 @@ class Offline:
         context |= example.get("context", {})
         with TemporaryDirectory() as folder:
             _make_uploads(tool, example, Path(folder))
-            settings = replace(self._settings, files=Path(folder), context=context)
+            settings = replace(
+                self._settings, files=Path(folder), context=context, caller=Caller("caller.name")
+            )
             return Runner(server).run(tools, settings, tool.name, example.get("args", {}))
 
     def _answers_of(self, tool: Tool) -> dict[str, Example]:
@@ -177,6 +181,7 @@ def _stand_in(tool: Tool, example: Example) -> Tool:
             home=_server(action.home),
             headers=_unread(action.headers),
             auth=(),
+            tls=None,
             signer=_Label(tool.name),
             own_auth=True,
             retries=0,
@@ -205,7 +210,7 @@ def _unread(value: Any) -> Any:
     def unread(found: re.Match[str]) -> str:
         if found["fallback"] is not None:
             return found["fallback"]
-        return f"${found[0]}" if found["name"] else found[0]
+        return f"${found[0]}" if found["name"] or found["file"] else found[0]
 
     return map_strings(value, lambda text: VARIABLE.sub(unread, text))
 

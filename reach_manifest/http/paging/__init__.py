@@ -15,6 +15,7 @@ from reach_manifest.core.envelope import role_of
 from reach_manifest.core.headers import Headers
 from reach_manifest.core.result import Answer, Failure, Note, Rows, Unparsed, caveat
 from reach_manifest.core.rows import (
+    More,
     Path,
     is_bare,
     is_record,
@@ -27,7 +28,7 @@ from reach_manifest.core.rows import (
 )
 from reach_manifest.core.rules import Paging
 from reach_manifest.core.schema import types
-from reach_manifest.core.text import clip, first_few, words
+from reach_manifest.core.text import clip, first_few
 from reach_manifest.core.tool import SKIP_ROWS
 from reach_manifest.expressions import ExpressionError
 from reach_manifest.http.exchange import Exchange
@@ -37,9 +38,12 @@ from reach_manifest.runtime.context import CallContext
 from reach_manifest.transport import Request, TransportFault, join_url
 
 _MOST_SKIPPED_PAGES = 200
-_LIMIT_NAMES = frozenset({"count", "top", "first", "take", "max"})  # besides an envelope's sizes
 _POSITIONS = ("page", "offset")
 _IF_CHANGED = "If rows were added or removed since the last call, some may be missed or repeated."
+_READ_ANEW = (
+    "The list had changed when it was last read from its start, and this goes on from that "
+    "reading. After an earlier one, rows may be missed."
+)
 
 
 class _NotAPage(Exception):
@@ -56,24 +60,27 @@ class Pager:
         self._context, self._exchange, self._rule = context, exchange, rule
         self._first = exchange.endpoint.request()
         self._skip = int(context.arguments.get(SKIP_ROWS) or 0)
-        self._limit = None if context.all_pages else _asked_limit(context)
+        self._limit = None if context.all_pages else context.asked_limit
         self._visited: list[Place] = []
         self._notes: list[Note] = []
+        self._may_have_ended = (
+            False  # the first page's `total` is its own length, so look once more
+        )
 
     async def read(self) -> Answer:
         """The rows after `skip_rows`, from as many pages as one call may read."""
-        bookmark = Bookmark(self._context, self._first)
-        reading = await bookmark.load(self._skip)
+        bookmark = Bookmark(self._context, self._first) if self._context.parent is None else None
+        reading = await bookmark.load(self._skip) if bookmark and self._skip else None
+        if reading and reading.replaces_another:
+            self._notes.append(caveat(_READ_ANEW))
         try:
             reading = reading or await self._start()
         except _NotAPage as plain:
             return plain.answer
         await self._read_on(reading)
-        reading.pages = [page for page in reading.pages[:-1] if self._unseen(page)] + reading.pages[
-            -1:
-        ]
-        if self._context.parent is None:
-            await bookmark.save(reading)
+        reading.pages[:-1] = filter(self._unseen, reading.pages[:-1])
+        if bookmark:
+            await bookmark.save(reading, self._skip)
         return self._merged(reading)
 
     async def _start(self) -> Reading:
@@ -84,6 +91,7 @@ class Pager:
         answer = await self._exchange.fetch(self._first)
         reading = Reading(path=self._find_rows(answer), pages=[], ahead=None)
         self._add(reading, place, answer)
+        reading.opening = reading.pages[0].checksum
         return reading
 
     def _find_rows(self, answer: Answer) -> Path:
@@ -93,15 +101,10 @@ class Pager:
         filled = [path for path in paths if rows_at(data, path)]
         if rule.items:
             path = tuple(rule.items.split("."))
-            # Some APIs leave an empty list out.
-            is_left_out = not filled and more_rows(data, path, {}).is_last
-            if rows_at(data, path) is not None or is_bare(data) or not data or is_left_out:
+            if _rows_of(answer, path, is_first=True) is not None:
                 return path
-        if (
-            (rule.inferred or not rule.items)
-            and len(found := filled or paths) == 1
-            and not (rule.is_optional and is_record(data))
-        ):
+        may_look = (rule.inferred or not rule.items) and not (rule.is_optional and is_record(data))
+        if may_look and len(found := filled or paths) == 1:
             return found[0]
         if rule.is_optional or not (filled or isinstance(data, Unparsed | bytes)):
             raise _NotAPage(answer)
@@ -154,42 +157,38 @@ class Pager:
             limits.all_pages if self._context.all_pages else self._rule.max_pages or limits.pages
         )
         new = sum(page.offset >= self._skip for page in reading.pages)
-        return new < allowed and len(reading.pages) - new <= _MOST_SKIPPED_PAGES
+        return (new < allowed or self._may_have_ended) and len(
+            reading.pages
+        ) - new <= _MOST_SKIPPED_PAGES
 
     def _unseen(self, page: Page) -> int:
         """How many of a page's rows come after `skip_rows`."""
-        return min(page.count, max(page.offset + page.count - self._skip, 0))
+        return min(page.count, max(page.end - self._skip, 0))
 
     def _add(self, reading: Reading, place: Place, answer: Answer) -> None:
-        """Take in a page, and work out the way to the next."""
+        """Take in a page, unless it is none or one that was read before."""
         last = reading.pages[-1] if reading.pages else None
-        reading.ahead = None
-        rows = rows_at(answer.data, reading.path)
-        if rows is None and answer.data and not _lacks_only_rows(answer.data):
+        reading.ahead, self._may_have_ended = None, False
+        if (rows := _rows_of(answer, reading.path, is_first=last is None)) is None:
             reading.dead_end = "The last page that was read held no list of rows."
             return
-        rows = rows or []
         checksum = zlib.crc32(jsondata.encode(rows))
         # Some APIs ignore the parameter, and some answer one past the end with their last page.
         if last and rows and last.checksum == checksum:
-            is_whole = last.total is not None and last.total <= last.offset + last.count
-            if (
-                place.cursor == 1
-                and last.offset == 0
-                and self._first_cursor() == 0
-                and not is_whole
-            ):
+            if last.total is not None and last.total <= last.end:
+                return
+            if (place.cursor, last.offset, self._first_cursor()) == (1, 0, 0):
                 reading.ahead = Place(cursor=2, is_position=True)  # its pages start at 1 after all
             else:
-                reading.dead_end = "" if is_whole else "The API gave the same rows again."
+                reading.dead_end = "The API gave the same rows again."
             return
         more = more_rows(answer.data, reading.path, answer.headers)
         page = Page(
             data=answer.data,
             status=answer.status,
-            headers=dict(answer.headers.items()),
+            headers=dict(answer.headers),
             notes=answer.notes,
-            offset=last.offset + last.count if last else 0,
+            offset=last.end if last else 0,
             count=len(rows),
             checksum=checksum,
             total=more.total,
@@ -202,23 +201,26 @@ class Pager:
             if isinstance(error, ExpressionError) and not (last or self._rule.is_optional):
                 raise
             reading.dead_end = f"{str(getattr(error, 'message', error)).rstrip('.')}."
-            return
+        else:
+            self._lead_on(reading, ahead, more, answer)
+
+    def _lead_on(self, reading: Reading, ahead: Place | None, more: More, answer: Answer) -> None:
+        """Settle whether the page that the rule gives comes next, or the list has ended."""
+        page = reading.pages[-1]
+        # A cursor may lead on past an empty page, but a count would do so for ever.
         if ahead and not more.sign and self._is_count(ahead, answer):
-            has_all = more.total is not None and page.offset + page.count >= more.total
-            # A cursor may lead on past an empty page, but a count would do so for ever.
-            if (
-                not rows
-                or more.is_last
-                or (has_all and (more.is_firm or page.count < (more.total or 0)))
-            ):
+            has_all = more.total is not None and page.end >= more.total
+            self._may_have_ended = has_all and page.count == more.total and not more.is_firm
+            if not page.count or more.is_last or (has_all and not self._may_have_ended):
                 return
+            self._may_have_ended &= not page.offset
         if ahead in self._visited:
-            reading.dead_end = "The API offers the same page again." if rows or more.sign else ""
+            reading.dead_end = (
+                "The API offers the same page again." if page.count or more.sign else ""
+            )
         elif ahead:
             reading.ahead = ahead
-        elif (
-            more.sign and rows and role_of(more.sign) != "cursor" and role_of(more.sign) != "pages"
-        ):
+        elif more.sign and page.count and role_of(more.sign) not in ("cursor", "pages"):
             reading.dead_end = (
                 f"The tool's paging ends here, but {more.sign} says that more follow."
             )
@@ -293,23 +295,18 @@ class Pager:
         if varying:
             names = first_few([f"`{clip(name, 40)}`" for name in varying], 5)
             notes.append(caveat(f"The pages differ in {names}, of which this has the last page's."))
-        totals = [page.total for page in pages if page.total is not None]
-        total, count = min(totals, default=None), last.offset + last.count
+        totals = (page.total for page in pages if page.total is not None)
+        total = None if self._starts_midway() else min(totals, default=None)
         if reading.dead_end:
             notes.append(Note(f"There may be more rows. {reading.dead_end}", "unfinished"))
-        elif not more and total is not None and total > count:
-            notes.append(
-                Note(
-                    f"The API counts {total} rows in all, and paging reached {count}.", "unfinished"
-                )
-            )
+        elif not more and total is not None and total > last.end:
+            said = f"The API counts {total} rows in all, and paging reached {last.end}."
+            notes.append(Note(said, "unfinished"))
         span = Rows(
             path=path,
             skipped=self._skip,
             more=more,
-            total=total
-            if total is not None and total >= count and not self._starts_midway()
-            else None,
+            total=total if (total or 0) >= last.end + bool(reading.ahead) else None,
             stale=tuple(stale_fields(envelope, last.cursor)),
         )
         return Answer(
@@ -331,23 +328,19 @@ class Pager:
         )
 
 
-def _asked_limit(context: CallContext) -> int | None:
-    """The number of rows that the model asked for with `limit` or the like."""
-    for name, value in (context.checked or {}).items():
-        wire = context.tool.params[name].wire
-        is_limit = role_of(wire) == "size" or " ".join(words(wire)) in _LIMIT_NAMES
-        if is_limit and type(value) is int and value > 0:
-            return value
-    return None
-
-
-def _lacks_only_rows(data: Any) -> bool:
-    """Whether a later page is a sound envelope, from which an empty list was left out."""
-    return (
-        isinstance(data, dict)
-        and not any(rows_at(data, path) for path in list_paths(data))
-        and not ({"error", "errors"} & {k for k, v in data.items() if v})
-    )
+def _rows_of(answer: Answer, path: Path, *, is_first: bool) -> list[Any] | None:
+    """A page's rows, or None if it is no such page. XML, and some APIs, leave an empty list out."""
+    data = answer.data
+    if (rows := rows_at(data, path)) is not None or not data:
+        return rows or []
+    if not isinstance(data, dict) or data.get("error") or data.get("errors"):
+        return None
+    if "xml" in answer.headers.get("content-type", ""):
+        return [] if path and path[0] in data else None
+    if any(rows_at(data, other) for other in list_paths(data)):
+        return None
+    more = more_rows(data, path, {})
+    return [] if not is_first or is_bare(data) or more.is_last or more.sign else None
 
 
 def _is_position(name: str, value: Any, rows: list[Any]) -> bool:

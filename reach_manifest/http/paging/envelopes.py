@@ -37,7 +37,9 @@ def merge_envelopes(pages: list[Page], path: Path, count: int) -> tuple[Any, lis
             )
         if all(isinstance(value, bool) for value in values) and "incomplete" in words(name):
             return any(values)
-        if "count" in words(name) and [*map(str, values)] == [str(page.count) for page in pages]:
+        if {"count", "total"} & {*words(name)} and [*map(str, values)] == [
+            str(page.count) for page in pages
+        ]:
             return count
         if any(value != values[-1] for value in values) and not is_wrapping(name):
             varying[name] = None

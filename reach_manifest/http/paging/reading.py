@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from reach_manifest.core import jsondata
+from reach_manifest.core.caller import owner_of
 from reach_manifest.core.result import Note
 from reach_manifest.core.rows import Path
 from reach_manifest.core.store import Quota, StoreError, digest
@@ -37,6 +38,10 @@ class Page(Struct, kw_only=True):
     total: int | None  # of all rows, where the API gives one
     cursor: Any = None  # the value that led from it to the next page
 
+    @property
+    def end(self) -> int:
+        return self.offset + self.count
+
 
 class Reading(Struct, kw_only=True):
     """How far a list has been read. Saved in the store, it is the bookmark."""
@@ -45,6 +50,8 @@ class Reading(Struct, kw_only=True):
     pages: list[Page]
     ahead: Place | None  # the first page that is not among them
     dead_end: str = ""  # why no page is ahead, though rows may be
+    opening: int = 0  # the checksum of the first page
+    replaces_another: bool = False  # which began with other rows, and may still be gone on with
 
 
 _BOOKMARK_DECODER = msgspec.json.Decoder(Reading, float_hook=jsondata.number)
@@ -56,23 +63,28 @@ class Bookmark:
     def __init__(self, context: CallContext, first: Request) -> None:
         settings = context.settings
         arguments = sorted(item for item in context.arguments.items() if item[0] != SKIP_ROWS)
-        owner = (settings.caller, dict(settings.context), first.headers)
+        owner = (owner_of(settings.caller), dict(settings.context), first.headers)
         self._key = f"bookmarks:{digest(owner, context.tool.name, arguments)}"
         self._context = context
 
     async def load(self, skip: int) -> Reading | None:
         """The earlier reading that holds the rows after `skip`, if it is still kept."""
-        context = self._context
+        reading = await self._kept()
+        return reading if reading and reading.pages[0].offset <= skip else None
+
+    async def _kept(self) -> Reading | None:
         with suppress(StoreError):
-            if skip and (saved := await context.runtime.store.get(context.driver, self._key)):
-                reading = _BOOKMARK_DECODER.decode(saved)
-                if reading.pages[0].offset <= skip:
-                    return reading
+            saved = await self._context.runtime.store.get(self._context.driver, self._key)
+            return _BOOKMARK_DECODER.decode(saved) if saved else None
         return None
 
-    async def save(self, reading: Reading) -> None:
+    async def save(self, reading: Reading, skip: int) -> None:
         """Pages are kept masked, since a call that only reads them back never sees a credential."""
         secrets, store = self._context.secrets, self._context.runtime.store
+        if not skip and (earlier := await self._kept()):
+            reading.replaces_another = (
+                earlier.replaces_another or earlier.opening != reading.opening
+            )
         pages = [
             structs.replace(
                 page,

@@ -12,7 +12,7 @@ from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.tool import Tool
 from reach_manifest.expressions import VARIABLE, Analysis, analyse, is_template, variable_names
 
-_BEFORE = ("args", "context")
+_BEFORE = ("args", "context", "caller")
 _AFTER = (*_BEFORE, "data", "status", "headers")
 _analysed = lru_cache(maxsize=4096)(analyse)
 
@@ -61,13 +61,19 @@ def slots(subject: Subject) -> Iterator[Slot]:
             (*path, "base_url"), level.get("base_url"), ["context"], reads_variables=True
         )
         yield from _each((*path, "headers"), level.get("headers"), _BEFORE, reads_variables=True)
+        yield from _each((*path, "tls"), level.get("tls"), _BEFORE, reads_variables=True)
         for place, credential in listed((*path, "auth"), level.get("auth")):
             for key, value in credential.items():
                 if credential.get("type") == "login" and key in ("token", "expires_in"):
                     is_computed = not str(value).isdigit()
-                    yield from _each((*place, key), value, _AFTER, is_computed=is_computed)
+                    yield from _each(
+                        (*place, key), value, (*_AFTER, "cookies"), is_computed=is_computed
+                    )
                 else:
-                    yield from _each((*place, key), value, _BEFORE, reads_variables=True)
+                    fields = {"caller": ("name", "token")} if key == "subject_token" else {}
+                    yield from _each(
+                        (*place, key), value, _BEFORE, reads_variables=True, fields=fields
+                    )
     any_args = dict.fromkeys(name for tool in subject.tools.values() for name in _args(tool))
     for key, tool in subject.tools.items():
         yield from _of_tool(subject, key, tool, any_args)
@@ -174,7 +180,9 @@ def unknown_field(subject: Subject) -> Iterator[Finding]:
     """
     for slot in slots(subject):
         for root, name, line in slot.analysis.fields:
-            known = slot.fields.get(root)
+            known = slot.fields.get(
+                root, ("name", "groups", "claims") if root == "caller" else None
+            )
             if known is None or name in known or (slot.is_shared and slot.tests(name)):
                 continue
             has = f" Here `{root}` has {', '.join(known) or 'no fields'}."

@@ -15,16 +15,21 @@ from reach_manifest.authoring.lint.rule import (
 )
 from reach_manifest.core.diagnostics import did_you_mean
 from reach_manifest.core.jsondata import DataPath
-from reach_manifest.core.secrets import ISSUED, MASK, QUERY_PAIR, URL_PASSWORD, is_secret_name
+from reach_manifest.core.secrets import (
+    FILLERS,
+    ISSUED,
+    MASK,
+    QUERY_PAIR,
+    URL_PASSWORD,
+    is_secret_name,
+    is_surely_secret_name,
+)
 from reach_manifest.core.text import words
 from reach_manifest.core.tool import Builtin, Http, Script, Tool
 from reach_manifest.expressions import VARIABLE, is_template, variable_names
 
-_SURE_NAME = re.compile(r"(?i)(secret|password|authorization|(api|access|auth)[_-]?(key|token))$")
 _MEANT_AS_VARIABLE = re.compile(r"(\w+ )?\$\{?[A-Z]+(\d*_\w+)?")  # `invalid-variable` says so
 _DESTROYS = frozenset({"delete", "remove", "destroy", "purge", "wipe", "cancel"})
-# What some APIs want as the password when the user name is the key.
-_FILLERS = ("", "x", "x-oauth-basic", "api_token")
 
 
 @rule(
@@ -84,15 +89,15 @@ def _candidates(path: DataPath, text: str, is_secret: bool) -> Iterator[str]:
 
 
 def _is_literal(text: str) -> bool:
-    is_variable = variable_names(text) or _MEANT_AS_VARIABLE.fullmatch(text)
-    return text.strip().lower() not in _FILLERS and not (is_template(text) or is_variable)
+    is_variable = VARIABLE.search(text) or _MEANT_AS_VARIABLE.fullmatch(text)
+    return text.strip().lower() not in FILLERS and not (is_template(text) or is_variable)
 
 
 def _looks_secret(name: str, text: str) -> bool:
     """Unlike `key: colour`, `project_key: SHOP2027` or `token_type: access_token`."""
     word = text.rpartition(" ")[2]
     is_random = len(word) >= 12 and any(map(str.isdigit, word)) and not re.match(r"/|\w+://", word)
-    return bool(_SURE_NAME.search(name)) or (is_random and is_secret_name(name))
+    return is_surely_secret_name(name) or (is_random and is_secret_name(name))
 
 
 @rule(
@@ -126,7 +131,7 @@ def _credential_urls(subject: Subject) -> Iterator[tuple[DataPath, str]]:
             yield ("base_url",) if is_home else subject.at(key, own), http.base_url or ""
     for path, level in subject.levels():
         for place, credential in listed((*path, "auth"), level.get("auth")):
-            for key in credential.keys() & {"token_url", "http"}:
+            for key in credential.keys() & {"token_url", "authorize_url", "http"}:
                 yield (*place, key), credential[key]
 
 
@@ -160,7 +165,7 @@ def secret_as_param(subject: Subject) -> Iterator[Finding]:
     for key, tool in subject.offered.items():
         for name, param in tool.params.items() if tool.effect == "read" else ():
             is_open = not param.fixed and param.schema.get("format") != "password"
-            if is_open and _SURE_NAME.fullmatch(name):
+            if is_open and is_surely_secret_name(name, tool.service):
                 advice = "Use `auth`, or a `value` with a variable."
                 message = f"A model would fill in `{name}`. {advice}"
                 yield Finding(subject.at(key, "params", name), message, at_key=True)

@@ -1,0 +1,124 @@
+"""The audit log: one JSON record for each call."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from reach_manifest.core import jsondata
+from reach_manifest.core.drivers import Driver
+from reach_manifest.core.jsondata import encodable
+from reach_manifest.core.result import Failure, Result
+from reach_manifest.runtime import AuditSink
+from reach_manifest.runtime.audit.redaction import redacted
+from reach_manifest.runtime.context import CallContext
+
+FORMAT_VERSION = 1
+Record = dict[str, Any]
+
+logger = logging.getLogger("reach_manifest.audit")
+
+
+class AuditLog:
+    def __init__(self, sink: AuditSink, *, has_results: bool = True) -> None:
+        self._has_results = has_results
+        self._function = sink if callable(sink) else None
+        self._file = None if sink is None or callable(sink) else Path(sink).expanduser().absolute()
+
+    def announce(self, context: CallContext) -> None:
+        """Note a change before it is sent, so that a crash leaves a trace. No note, no change."""
+        if self._file or logger.isEnabledFor(logging.INFO):
+            try:
+                self._write(_record(context, "started"))
+            except OSError as error:
+                message = f"Nothing was done, because the audit log cannot be written: {error}."
+                raise Failure("tool_failed", message) from error
+
+    async def finish(
+        self, context: CallContext, outcome: str, result: Result | None, driver: Driver
+    ) -> None:
+        if not (self._file or self._function or logger.isEnabledFor(logging.INFO)):
+            return
+        record = _record(context, outcome, result if self._has_results else None)
+        with _never_raising(record):
+            self._write(record)
+        if self._function:
+            await driver.shield(_hand_over(record, self._function, driver))
+
+    def _write(self, record: Record) -> None:
+        line = jsondata.encode(record)
+        if logger.isEnabledFor(logging.INFO):
+            logger.info("%s", line.decode(), extra={"audit": record})
+        if self._file:
+            _append(self._file, line + b"\n")
+
+
+def _record(context: CallContext, outcome: str, result: Result | None = None) -> Record:
+    """`outcome` is `ok`, an error's kind, `cancelled`, `crashed`, or `started`."""
+    call, settings, tool = context.call, context.settings, context.found
+    contents: Record = {"given": None, "arguments": None, "repairs": [], "result": None}
+    if not context.is_private:
+        contents = {
+            "given": call.arguments,
+            "arguments": context.checked,
+            "repairs": [str(repair) for repair in context.repairs],
+            "result": result.text if result else None,
+        }
+    return {
+        "version": FORMAT_VERSION,
+        "id": context.id,
+        "parent": context.parent.id if context.parent else None,
+        "call_id": call.id and encodable(call.id),
+        "time": settings.clock().isoformat(timespec="milliseconds"),
+        "caller": settings.caller and encodable(settings.caller),
+        "tool": context.tool_name,
+        "effect": tool.effect if tool else None,
+        "outcome": outcome,
+        "status": context.answer.status if context.answer else None,
+        "approved_by": context.approved_by,
+        "duration_ms": round((time.monotonic() - context.began) * 1000, 1),
+    } | redacted(
+        contents,
+        tool,
+        context.secrets,
+        context.answer.data if result and context.answer else result and result.data,
+    )
+
+
+async def _hand_over(record: Record, function: Callable[[Record], Any], driver: Driver) -> None:
+    with _never_raising(record):
+        await driver.invoke(partial(function, record))
+
+
+@contextmanager
+def _never_raising(record: Record) -> Iterator[None]:
+    """The call has happened, and its result must not be lost."""
+    try:
+        yield
+    except Exception as error:
+        logger.error("The audit record of %s was not written: %r", record["tool"], error)
+
+
+def _append(path: Path, line: bytes) -> None:
+    """One appending write a record, which the system keeps whole among several processes."""
+    if not path.parent.is_dir():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(path, "ab", buffering=0, opener=partial(os.open, mode=0o600)) as file:
+        if file.seekable() and file.tell() and _ends_torn(path):
+            line = b"\n" + line
+        if file.write(line) < len(line):
+            raise OSError(f"{path} has no room for a whole record")
+
+
+def _ends_torn(path: Path) -> bool:
+    """Whether a crash or a full disk has left half a line. A log that cannot be read is whole."""
+    with suppress(OSError), path.open("rb", buffering=0) as file:
+        file.seek(-1, os.SEEK_END)
+        if file.read(1) != b"\n":
+            time.sleep(0.05)  # another process may be in the middle of its record
+            return not file.read(1)
+    return False
