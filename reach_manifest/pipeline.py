@@ -8,6 +8,7 @@ import time
 from asyncio import CancelledError
 from dataclasses import replace
 from functools import partial
+from math import inf
 from typing import Any
 
 from reach_manifest import actions, expressions, render, repair
@@ -25,7 +26,7 @@ from reach_manifest.core.secrets import (
     without_passwords,
 )
 from reach_manifest.core.text import clip
-from reach_manifest.core.tool import Http
+from reach_manifest.core.tool import SKIP_ROWS, Http
 from reach_manifest.runtime import Runtime, approval, tracing
 from reach_manifest.runtime.approval import Approval
 from reach_manifest.runtime.context import CallContext, Stages
@@ -203,7 +204,10 @@ async def _execute(context: CallContext) -> Result:
     await approval.redeem(context)
     if context.is_change:
         runtime.audit.announce(context)
-    context.deadline = time.monotonic() + (tool.timeout or context.settings.limits.call_seconds)
+    seconds = tool.timeout or context.settings.limits.call_seconds
+    if context.all_pages and SKIP_ROWS in tool.params and context.deadline < inf:
+        seconds = inf  # hundreds of pages may take all the time that the parent has
+    context.deadline = time.monotonic() + seconds
     if context.parent:
         context.deadline = min(context.deadline, context.parent.deadline)
     return await _succeeded(context, await actions.run(context))

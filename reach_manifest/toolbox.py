@@ -218,6 +218,7 @@ class Toolbox(Toolset):
         auth: Any = None,
         include: Patterns = None,
         exclude: Patterns = None,
+        infer: bool = True,
         approve: Approve = None,
         clock: Callable[[], datetime] | None = None,
         audit: AuditSink = None,
@@ -232,7 +233,7 @@ class Toolbox(Toolset):
         formats: Mapping[str, Format] | None = None,
         embed: Embed | None = None,
     ) -> Self:
-        """Load manifests, folders of them, OpenAPI documents or dicts.
+        """Load manifests, folders of them, OpenAPI documents, Postman collections or dicts.
 
         Raises `ManifestError`, with every problem, when a source has errors.
         """
@@ -247,7 +248,10 @@ class Toolbox(Toolset):
             sandbox=sandbox,
             extensions=Extensions(middleware, filters, formats, embed),
         )
-        manifests = manifest.load(sources, base_url=base_url, auth=auth, limits=limits)
+        access = manifest.Access(network=lambda: runtime.network)
+        manifests = manifest.load(
+            sources, base_url=base_url, auth=auth, limits=limits, infer=infer, access=access
+        )
         diagnostics = [found for loaded in manifests for found in loaded.diagnostics]
         raise_errors(diagnostics)
         selection = manifest.Selection(include, exclude)

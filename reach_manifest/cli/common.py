@@ -144,7 +144,17 @@ selection_options = _all_of(
     click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave these tools out."),
 )
 # Pass what these give straight on to `load_toolbox`.
-source_options = _all_of(base_url_option, selection_options)
+source_options = _all_of(
+    base_url_option,
+    selection_options,
+    click.option(
+        "--no-infer",
+        "infer",
+        flag_value=False,
+        default=True,
+        help="Take a document as it is: infer no pagination, dates, units or enum meanings.",
+    ),
+)
 context_option = click.option(
     "--context", multiple=True, metavar="NAME=VALUE", help="A value for {{ context.NAME }}."
 )
@@ -201,7 +211,7 @@ def load_toolbox(
 
     if options.get("base_url") and len(sources) > 1:
         raise click.UsageError("--base-url takes a single SOURCE.")
-    with progress(f"Loading {', '.join(sources)}"):
+    with progress("Loading"):  # not what: a URL may have a login in it
         box = Toolbox.load(
             *sources, include=include or None, audit=None if audit == "off" else audit, **options
         )

@@ -34,6 +34,7 @@ _HTTP_ONLY = ("host", "port", "hosts", "origins", "clients_file")
     default="auto",
     help="List a few tools that find and call the rest. The default is on above 40 tools.",
 )
+@click.option("--code", is_flag=True, help="Add run_code, for questions about whole data sets.")
 @click.option("--read-only", is_flag=True, help="Leave out every tool that can make a change.")
 @click.option(
     "--allow-unasked",
@@ -90,7 +91,7 @@ def serve_command(
     if not http:
         _refuse_http_options()
     listening = {name: options.pop(name) for name in _HTTP_ONLY}
-    serving = {name: options.pop(name) for name in ("read_only", "allow_unasked")}
+    serving = {name: options.pop(name) for name in ("code", "read_only", "allow_unasked")}
     # All that start-up builds is there to stay, and looking through it for garbage is slow.
     gc.disable()
     try:
@@ -123,7 +124,7 @@ def serve_command(
             if sys.stdin.isatty():
                 tell("An MCP host should start this command. For a URL, add --http.", dim=True)
             serve.run_stdio(server)
-    except serve.SetupError as error:
+    except (serve.SetupError, ImportError) as error:
         raise click.UsageError(plain(error)) from error
 
 

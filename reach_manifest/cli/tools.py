@@ -293,6 +293,7 @@ def _record(
         arguments,
         settings=box.settings,
         base_url=options["base_url"],
+        infer=options["infer"],
         audit=audit,
         approval=approval,
     )

@@ -84,6 +84,19 @@ def styled_pieces(
     return [label + delimiter.join(items)]
 
 
+def with_inner_lists_joined(value: Any, schema: Any) -> Any:
+    """Spell each list inside a list as text, where its schema has a `delimiter`."""
+    if not (isinstance(value, list) and isinstance(schema, dict)):
+        return value
+    items = [with_inner_lists_joined(item, schema.get("items")) for item in value]
+    if "delimiter" not in schema:
+        return items
+    texts = [scalar(item) for item in items]
+    if any(schema["delimiter"] in text for text in texts):
+        raise Unsendable("has an item with the character that separates the items")
+    return str(schema["delimiter"]).join(texts)
+
+
 def bracketed(name: str, value: Any) -> Iterator[tuple[str, str]]:
     """`items[0][price]=5`, as Stripe, Rails and PHP read it."""
     if isinstance(value, dict | list):

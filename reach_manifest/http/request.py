@@ -308,4 +308,11 @@ class Endpoint:
                 return int(Decimal(repr(scalar)))  # 5.0 is valid, but few servers read it as 5
             return scalar
 
-        return map_values(value, param.schema, tool.service.schemas, convert)
+        value = map_values(value, param.schema, tool.service.schemas, convert)
+        inner = param.schema.get("items")
+        if not (isinstance(inner, dict) and "delimiter" in inner):
+            return value
+        try:
+            return encode.with_inner_lists_joined(value, param.schema)
+        except Unsendable as reason:
+            raise _refusal(param, reason) from None

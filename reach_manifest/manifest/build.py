@@ -377,6 +377,8 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
     name = public_name(manifest, key)
     defaults = {k: v for k, v in data.get("defaults", {}).items() if k not in ACTION_KEYS}
     entry = _merged(_merged(defaults, BUILTINS.get(own.get("builtin", ""), {})), own)
+    if entry.get("paginate") is False:
+        entry = {key: value for key, value in entry.items() if key != "paginate"}
     if "paginate" in entry and "paginate" not in own:  # it is for the tools that list things
         paging = entry.pop("paginate")
         if own.get("http", "").upper().startswith("GET"):

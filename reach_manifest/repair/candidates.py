@@ -107,6 +107,8 @@ def hinted(text: str, slot: Slot) -> Candidate | None:
     """
     if _is_api_spelling(text, slot.shape):
         return None
+    if not slot.shape.options and len(named := list(_named(text, slot.shape))) == 1:
+        return named[0]  # an alias, for a code that only a description lists
     try:
         candidate = _formatted(text, slot)
     except Ambiguous:
@@ -156,6 +158,9 @@ def _is_api_spelling(text: str, shape: Shape) -> bool:
     keywords = shape.keywords
     samples = [*keywords.get("examples", ()), keywords.get("server_default"), *shape.options]
     if any(isinstance(sample, str) and _layout(sample) == _layout(text) for sample in samples):
+        return True
+    # The layout is not known for sure, so the model's may well be the right one.
+    if keywords.get("inferred") == "words" and re.fullmatch(r"[0-9][0-9 :./,+TZ-]*", text):
         return True
     if "wire_format" in keywords:
         return is_in_wire_format(text, keywords["wire_format"])

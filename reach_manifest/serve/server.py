@@ -32,8 +32,8 @@ _MOST_DESCRIPTION_CHARS = 500
 class McpServer(Server[Any]):
     """Serve it with `run_stdio`, `run_http` or `asgi_app`, or hand it to an `mcp.Client`.
 
-    `search` is the catalog's. `per_client` takes the caller's name and gives options for
-    `Toolbox.bind`, at each request. Replicas need the same `seal_key`.
+    `search` and `code` are the catalog's. `per_client` takes the caller's name and gives options
+    for `Toolbox.bind`, at each request. Replicas need the same `seal_key`.
     """
 
     def __init__(
@@ -41,6 +41,7 @@ class McpServer(Server[Any]):
         box: Toolbox,
         *,
         search: bool | None = None,
+        code: bool = False,
         read_only: bool = False,
         allow_unasked: bool = False,
         per_client: PerClient | None = None,
@@ -63,7 +64,7 @@ class McpServer(Server[Any]):
             except StoreError as error:
                 raise SetupError(f"The store cannot be used. {error}.") from None
         self._allow_unasked, self._per_client = allow_unasked, per_client
-        self.catalog = Catalog(box, search=search)
+        self.catalog = Catalog(box, search=search, code=code)
         # Picking among many tools, and indexing them, is too slow to repeat at each request.
         self._narrowed = lru_cache(_MOST_SELECTIONS)(self.catalog.bind)
         self.has_seal_key = bool(seal_key)

@@ -1,6 +1,7 @@
 """Documents as Springfox, Knife4j, springdoc, swaggo, drf-spectacular and Apifox write them."""
 
 import json
+from urllib.parse import unquote
 
 import pytest
 
@@ -97,6 +98,21 @@ def test_a_path_that_is_given_twice_keeps_the_methods_of_both(tmp_path, name, te
     box = Toolbox.load(tmp_path / name, base_url="http://127.0.0.1:9")
     assert [tool.route for tool in box.tools.values()] == ["GET /a", "PUT /a"]
     assert [(found.rule, found.line) for found in box.diagnostics] == [("duplicate-key", 5)]
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "query"),
+    [("pipes", "csv", "p=1,2|3"), ("multi", None, "p=1,2&p=3"), ("csv", "pipes", "p=1|2,3")],
+)
+def test_a_list_of_lists_is_spelled_as_declared(api, outer, inner, query):
+    items = array({"type": "integer"}) | {"collectionFormat": inner}
+    points = {"name": "p", "in": "query", "collectionFormat": outer} | array(items)
+    assert (
+        Toolbox.load(swagger("GET /", points), base_url=api.url)
+        .call("act", {"p": [[1, 2], [3]]})
+        .ok
+    )
+    assert unquote(api.seen[0].target) == f"/?{query}"
 
 
 def test_a_method_that_is_given_twice_or_mistyped_is_reported(tmp_path):

@@ -1,5 +1,7 @@
 """What a document says only in prose, judged by the value that reaches the API."""
 
+import json
+
 import pytest
 
 from reach_manifest import Toolbox
@@ -74,6 +76,12 @@ def test_yesterday_is_spelled_as_the_api_wants(name, schema, description, expect
         ("day", TEXT, "As YYYY-MM-DD, or `latest`.", "latest"),
         ("day", TEXT, "As dd/MM/yyyy.", "03/04/2027"),
         ("day", TEXT | {"example": "2020-01-01T10:00"}, "As YYYY-MM-DD.", "2027-01-05T09:30"),
+        ("startDate", TEXT, "", "03/04/2027"),
+        ("startDate", TEXT, "", "2027-01-05 00:00:00"),
+        ("start", TEXT, "In ISO 8601.", "2027-01-05"),
+        ("start", TEXT, "As YYYY-MM-DD or YYYY-MM-DD HH:MM.", "2027-01-05"),
+        ("start", TEXT, "As yyyy-MM-ddTHH:mm:ss.SSSZ.", "2027-01-05T09:30:00.123Z"),
+        ("state", TEXT, "状态（0正常 1停用）", "2"),
         ("since", INTEGER, "A Unix timestamp.", 5),
         ("country", TEXT | {"format": "country-code"}, "", "EU-WIDE"),
         ("currency", TEXT, "An ISO 4217 code, in lowercase.", "usd"),
@@ -123,6 +131,20 @@ def test_a_list_in_prose_gives_an_enum_its_meanings(values, description, meaning
     found = entry("kind", {"enum": values}, description)
     assert (list(found["enum"].values()), found.get("description")) == (meanings, rest)
     assert sent("kind", {"enum": values}, description, meanings[1]) == values[1]
+
+
+def test_the_code_of_a_string_is_found_by_its_meaning():
+    assert sent("state", TEXT, "状态（0正常 1停用）", "停用") == "1"
+
+
+def test_inference_can_be_turned_off(cli, tmp_path):
+    assert sent("day", TEXT, "As YYYY-MM-DD.", "yesterday", infer=False) == "yesterday"
+    document = one("GET /", parameters=[param("day", description="As YYYY-MM-DD.")])
+    (source := tmp_path / "api.json").write_text(json.dumps(document))
+    for link in ([], ["--link"]):
+        cli("import", source, "-o", tmp_path / "m.yaml", "--no-infer", "--force", *link)
+        assert Toolbox.load(tmp_path / "m.yaml").check("act", {"day": "today"}).repairs == ()
+    assert "day=today" in cli("call", source, "act", "day=today", "--dry-run", "--no-infer").stdout
 
 
 def test_prose_that_only_mentions_values_is_left_alone():

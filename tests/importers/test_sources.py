@@ -4,6 +4,7 @@ import base64
 import json
 import random
 
+import httpx
 import pytest
 
 from reach_manifest import ManifestError, Toolbox, documents
@@ -82,6 +83,11 @@ def test_credentials_go_to_the_documents_own_files_and_nowhere_else(api, other_a
     assert sent == [(login, "k-12345")] * 3 + [(None, None)] * 2
 
 
+def test_a_download_goes_through_the_programs_transport():
+    transport = httpx.MockTransport(lambda request: httpx.Response(200, json=DOCUMENT))
+    assert list(Toolbox.load("http://127.0.0.1:9/api.json", transport=transport).tools) == ["act"]
+
+
 def test_a_refused_download_says_how_to_sign_in(api):
     api.answer(Reply(status=401))
     with pytest.raises(ManifestError, match=r"401.*--header"):
@@ -146,6 +152,15 @@ def test_a_place_in_json_is_where_the_yaml_parser_finds_it():
         ours, theirs = documents.parse(raw, "a.json").positions, YamlIndex(raw)
         for path in [*paths(data), ("top", "absent")]:
             assert [ours.find(path, k) for k in (0, 1)] == [theirs.find(path, k) for k in (0, 1)]
+
+
+def test_a_large_file_is_read_again_for_its_lines_unless_it_has_changed(tmp_path):
+    document = one(requestBody=body(ref("Gone"))) | {"x-padding": "-" * 1_100_000}
+    (path := tmp_path / "api.json").write_text(json.dumps(document, indent=1))
+    first, second = (Toolbox.load(path).diagnostics[0] for _ in range(2))
+    assert '"$ref"' in path.read_text().split("\n")[first.line - 1]
+    path.write_text("{}")
+    assert second.locate() is None
 
 
 def test_a_schema_past_the_depth_limit_costs_only_its_own_place(tmp_path):

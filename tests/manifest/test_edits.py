@@ -82,6 +82,14 @@ def test_what_a_person_states_is_no_hint(manifest):
 
 
 @linked_only
+def test_inferred_paging_can_be_turned_off_for_one_tool(manifest):
+    edits = [{"match": "POST */filter", "effect": "read"}, {"match": "a", "paginate": False}]
+    tools = Toolbox.load(path := manifest(edits=edits)).tools
+    assert ["skip_rows" in tools[name].params for name in "ab"] == [False, True]
+    assert lint([path]).count("error") == 0
+
+
+@linked_only
 def test_infer_false_takes_the_document_as_it_is(manifest):
     box = Toolbox.load(manifest(infer=False, edits=[{"match": "a", "effect": "read"}]))
     assert "skip_rows" not in box.tools["a"].params

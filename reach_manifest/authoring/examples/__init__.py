@@ -48,11 +48,12 @@ def run_examples(
     live: bool = False,
     settings: Settings | None = None,
     base_url: str | None = None,
+    infer: bool = True,
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
 ) -> Iterator[Outcome]:
     """Offline, nothing is sent and no variable is read. `live` runs only what changes nothing."""
-    loaded, tools = load(sources, base_url, offline=not live)
+    loaded, tools = load(sources, base_url, offline=not live, infer=infer)
     selection, settings = Selection(include or None, exclude), settings or Settings()
     for manifest in loaded:
         if remote := next((d for d in manifest.diagnostics if d.rule == "remote-document"), None):

@@ -34,17 +34,18 @@ def record(
     *,
     settings: Settings,
     base_url: str | None = None,
+    infer: bool = True,
     audit: AuditSink = None,
     approval: Approval | None = None,
 ) -> tuple[Result, str | None]:
     """The call's result, and its example as YAML; None if the call got no answer to write down."""
-    _, tools = load([source], base_url, offline=False)
+    _, tools = load([source], base_url, offline=False, infer=infer)
     bare = tools | {name: _bare(tools[name])}
     run = Runner(real_server, audit).run(bare, settings, name, arguments, approval)
     if not (run.result.ok or (tools[name].route and _was_answered(run))):
         return run.result, None
     # As `test` will see it, which is without `--base-url`.
-    tools = load([source], None, offline=False)[1] if base_url else tools
+    tools = load([source], None, offline=False, infer=infer)[1] if base_url else tools
     example = _answer(tools[name], run)
     replay = Offline(tools, replace(settings, context={})).run(tools[name], example)
     sent = {"request": written(replay.exchanges[0][0])} if replay.exchanges else {}

@@ -15,11 +15,9 @@ from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.media import MULTIPART
 from reach_manifest.core.routes import method_meant, written_origin
 from reach_manifest.documents import Document, read
-from reach_manifest.importers import Node, is_true, listed, mapping, text
+from reach_manifest.importers import Node, listed, mapping, text
 from reach_manifest.importers.openapi import swagger
 from reach_manifest.importers.openapi.swagger import Placed
-
-__all__ = ["Node", "Operation", "Source", "is_true", "listed", "mapping", "operations", "text"]
 
 _MAX_FILES = 5_000
 _METHODS = {"get", "put", "post", "delete", "options", "head", "patch", "trace", "query"}

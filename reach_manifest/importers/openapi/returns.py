@@ -20,15 +20,8 @@ from reach_manifest.core.media import is_json, media_type
 from reach_manifest.core.schema import type_of
 from reach_manifest.core.text import clip, quoted
 from reach_manifest.documents import Document, parse
-from reach_manifest.importers.openapi.document import (
-    Node,
-    Source,
-    is_true,
-    listed,
-    mapping,
-    operations,
-    text,
-)
+from reach_manifest.importers import Node, is_true, listed, mapping, text
+from reach_manifest.importers.openapi.document import Source, operations
 
 _MOST_CHARS = 1_200
 _MOST_STEPS = 5_000  # of one attempt, since references can branch without end
@@ -52,7 +45,7 @@ class Outlines:
 
     def __init__(self, document: Document, limits: Limits) -> None:
         self._limits = limits
-        self._document = replace(document, data=None) if document.positions.raw else document
+        self._document = replace(document, data=None) if document.text else document
 
     def of(self, route: str) -> str:
         """The outline of the first successful JSON response, or "" if there is none."""
@@ -75,7 +68,7 @@ class Outlines:
         """The document, and each route's `responses`."""
         document = self._document
         if document.data is None:
-            data = parse(document.positions.raw, document.name, self._limits).data
+            data = parse(document.text, document.name, self._limits).data
             document = replace(document, data=data)
         if isinstance(document.location, str):  # nothing more is downloaded after the load
             document = replace(document, location=None)

@@ -103,7 +103,7 @@ def _of_tool(subject: Subject, key: str, tool: Tool, any_args: Collection[str]) 
     own = subject.manifest.data["tools"][key].get("fail_when")
     for place, value, is_condition in _failure_parts(own):
         yield from each(place, value, _AFTER, is_condition=is_condition)
-    if (paging := entry.get("paginate", {})).get("next") != "link":
+    if (paging := entry.get("paginate") or {}).get("next") != "link":
         fields = {"args": [*args, *filter(None, [paging.get("param")])]}
         yield from each(
             ("paginate", "next"), paging.get("next"), _AFTER, is_computed=True, fields=fields
