@@ -269,7 +269,7 @@ class _Offer:
 
 def _result(context: CallContext, shown: render.Rendered) -> Result:
     """The result of an own tool."""
-    caveats = tuple(note.text for note in shown.notes if note.kind == "caveat")
+    caveats = tuple(note.text for note in shown.notes if note.is_caveat)
     return pipeline.result_of(
         context, shown.text, data=shown.data, truncated=shown.truncated, caveats=caveats
     )

@@ -37,7 +37,7 @@ class KeptResults:
     async def keep(self, context: CallContext, answer: Answer, shown: Rendered) -> str | None:
         """Keep a result's data and caveats. Gives the id to read it by, or None if that fails."""
         limits, owner = context.settings.limits, _owner(context)
-        notes = [*_coverage(answer), *(note for note in shown.notes if note.kind == "caveat")]
+        notes = [*_coverage(answer), *(note for note in shown.notes if note.is_caveat)]
         told = [(context.secrets.mask(note.text), note.kind) for note in notes]
         payload = jsondata.encode([answer.origin or "", shown.data, *told])
         if len(payload) > min(limits.caller_kept_bytes, limits.kept_bytes):

@@ -20,7 +20,7 @@ from reach_manifest.core.diagnostics import did_you_mean
 from reach_manifest.core.jsondata import dumps
 from reach_manifest.core.result import Failure
 from reach_manifest.core.text import clip, echo, first_few
-from reach_manifest.core.tool import Schema, Tool
+from reach_manifest.core.tool import Http, Schema, Tool
 from reach_manifest.expressions import ExpressionError
 from reach_manifest.providers.compile import DEFS_PREFIX
 from reach_manifest.render import ASK_FOR_LESS, Rendered, compose
@@ -73,6 +73,9 @@ def returns_of(tool: Tool) -> str:
     from reach_manifest.expressions.query import select
     from reach_manifest.importers.openapi.returns import outline_of_data
 
+    wait = tool.action.wait if isinstance(tool.action, Http) else None
+    if wait and (wait.call or wait.follow):  # then the data is another operation's
+        return ""
     stated = tool.returns if isinstance(tool.returns, str) else tool.returns()
     if stated and not tool.select:
         return stated

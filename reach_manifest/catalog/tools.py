@@ -110,7 +110,7 @@ def _run_code(limits: Limits, *, searches: bool) -> Tool:
         "Run Python to count, total, filter or join whole data sets. In it, "
         '`call("tool_name", argument=value)` calls a tool that only reads, and gives its JSON '
         f"answer as dicts and lists, with the rows of all pages merged; {shapes} the shape. "
-        "The last expression is the result: keep it small. Add up money with "
+        "Ask for large pages. The last expression is the result: keep it small. Add up money with "
         "`Decimal(str(x))`. You can import collections, datetime, decimal, itertools, json, math, "
         "re and statistics. There are no files or network, and nothing is kept between runs. "
         f"Limits: {limits.code_seconds:g} seconds, {limits.code_calls} calls, "

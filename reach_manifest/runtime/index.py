@@ -19,7 +19,7 @@ class ToolIndex:
         self.offered = {n: tool for n, tool in self.all.items() if tool.enabled and not tool.hidden}
 
     def search(self, query: str, limit: int, embed: Embed | None) -> list[Tool]:
-        return self._search.search(query, limit)
+        return self._search.search(query, limit, embed)
 
     @lazy
     def timezone(self) -> str | None:

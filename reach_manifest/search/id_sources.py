@@ -17,6 +17,8 @@ _SELF_SEGMENTS = frozenset({"me", "self", "whoami"})
 
 @dataclass(frozen=True, slots=True)
 class _Source:
+    """A read that may answer with one kind of thing."""
+
     position: int
     path: str
     needs: frozenset[str]
@@ -25,27 +27,28 @@ class _Source:
 
 
 class IdSources:
-    """Tools are known by their position. Only a read is ever offered."""
+    """The reads that give each kind of id. A tool is known by its position in `tools`."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
-        self.searches: list[int] = []  # those that need no id
         self._tools = tools
         self._sources: defaultdict[str, list[_Source]] = defaultdict(list)
         for position, tool in enumerate(tools):
             if tool.effect == "read":
                 self._add(position, tool)
+        needed = {thing for tool in tools for thing in _needs(tool)}
+        givers = (source for thing in needed for source in self._sources.get(thing, ()))
+        # The searches that can turn a name into an id that some tool needs, given no id themselves.
+        self.searches = sorted({s.position for s in givers if s.searches and not s.needs})
 
     def _add(self, position: int, tool: Tool) -> None:
         path, needs = _path(tool), frozenset(_needs(tool))
         searches = not _SEARCH_WORDS.isdisjoint(terms(f"{tool.name} {path}"))
-        if searches and not needs:
-            self.searches.append(position)
         for thing, fit in _gives(tool, searches).items():
             if thing not in needs:
                 self._sources[thing].append(_Source(position, path, needs, searches, fit))
 
     def of(self, position: int, relevance: Mapping[int, float], *, named: bool) -> Iterator[int]:
-        """A supplier for each id that a tool needs, innermost first.
+        """The best source of each id that a tool needs, innermost first.
 
         `relevance` (0 to 1) is each tool's own match, and `named` says that the request names
         something, which only a search can turn into an id.
@@ -99,11 +102,12 @@ def _identified(param: Param, before: str) -> str | None:
 
 
 def _last(words: Sequence[str], *, but: frozenset[str]) -> str | None:
+    """The last of the words that is not in `but`."""
     return next((word for word in reversed(words) if word not in but), None)
 
 
 def _gives(tool: Tool, searches: bool) -> dict[str, float]:
-    """The kinds of thing that a read may answer with."""
+    """The kinds of thing that a read may answer with, and how surely, from 0 to 1."""
     path = _path(tool)
     route = [word for word in terms(PLACEHOLDER.sub("", path)) if word not in _VERBS]
     name = [word for word in terms(tool.name) if word not in _VERBS]

@@ -25,28 +25,10 @@ _FILLER = """
 """
 _STOP_WORDS = frozenset(_FILLER.split())
 
-
-def terms(text: str) -> list[str]:
-    """Every term of the text, in order and with repeats."""
-    runs = _RUN.findall(unicodedata.normalize("NFKC", text))
-    return [*chain.from_iterable(map(_run_terms, runs))]
-
-
-@lru_cache(maxsize=1 << 15)
-def _run_terms(run: str) -> tuple[str, ...]:
-    if _IS_UNSPACED(run):  # most Chinese words are two characters, so pairs need no dictionary
-        return (*(c for c in run if c not in _STOP_WORDS), *map("".join, pairwise(run)))
-    from Stemmer import Stemmer  # type: ignore[import-not-found]
-
-    words = split_camel_case(run).casefold().split()
-    if len(words) == 2:
-        words.insert(0, run.casefold())  # `GitHub` is also written `github`
-    stemmer = Stemmer("english", 0)  # one is not safe to share between threads
-    return tuple(stemmer.stemWords([word for word in words if word not in _STOP_WORDS]))
-
-
 _SATURATION = 1.2  # BM25's k1: how soon repeats of a term stop counting
 _LENGTH_BIAS = 0.75  # BM25's b: how much a long field's terms are discounted
+
+Scores = dict[int, float]  # by a document's position
 
 
 class Hit(NamedTuple):
@@ -83,12 +65,12 @@ class Index:
         """The documents that share a term with the query, best first."""
         return best(total(self.match({term: 1}) for term in dict.fromkeys(terms(query))), limit)
 
-    def match(self, wordings: Mapping[str, float]) -> dict[int, float]:
+    def match(self, wordings: Mapping[str, float]) -> Scores:
         """Each document's score for one idea, given as the terms that say it and their weights.
 
-        A document counts its best term only, and no term is worth more than the first one found.
+        A document counts its best term only. A rare synonym is worth no more than the first term.
         """
-        scores: dict[int, float] = {}
+        scores: Scores = {}
         ceiling = None
         for term, weight in wordings.items():
             if not (posting := self._postings.get(term)):
@@ -104,8 +86,15 @@ class Index:
         return scores
 
 
-def total(matches: Iterable[Mapping[int, float]]) -> dict[int, float]:
-    scores: dict[int, float] = {}
+def terms(text: str) -> list[str]:
+    """Every term of the text, in order and with repeats."""
+    runs = _RUN.findall(unicodedata.normalize("NFKC", text))
+    return [*chain.from_iterable(map(_run_terms, runs))]
+
+
+def total(matches: Iterable[Mapping[int, float]]) -> Scores:
+    """Each document's scores added up."""
+    scores: Scores = {}
     for match in matches:
         for position, score in match.items():
             scores[position] = scores.get(position, 0) + score
@@ -113,10 +102,26 @@ def total(matches: Iterable[Mapping[int, float]]) -> dict[int, float]:
 
 
 def best(scores: Mapping[int, float], limit: int) -> list[Hit]:
+    """The highest scores first."""
     return [Hit(*pair) for pair in nlargest(limit, scores.items(), key=itemgetter(1))]
 
 
+@lru_cache(maxsize=1 << 15)
+def _run_terms(run: str) -> tuple[str, ...]:
+    """The terms of one run of letters: English stems, or Chinese characters and their pairs."""
+    if _IS_UNSPACED(run):  # most Chinese words are two characters, so pairs need no dictionary
+        return (*(c for c in run if c not in _STOP_WORDS), *map("".join, pairwise(run)))
+    from Stemmer import Stemmer  # type: ignore[import-not-found]
+
+    words = split_camel_case(run).casefold().split()
+    if len(words) == 2:
+        words.insert(0, run.casefold())  # `GitHub` is also written `github`
+    stemmer = Stemmer("english", 0)  # one is not safe to share between threads
+    return tuple(stemmer.stemWords([word for word in words if word not in _STOP_WORDS]))
+
+
 def _usual_lengths(counted: list[dict[str, Counter[str]]]) -> dict[str, float]:
+    """Each field's mean number of terms."""
     lengths = defaultdict(list)
     for fields in counted:
         for field, counts in fields.items():

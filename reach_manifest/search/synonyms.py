@@ -4,9 +4,13 @@ Only the common vocabulary of software and business belongs here, and no one API
 A word marked `~` has other common senses: it leads to its line, but the line does not lead to it.
 """
 
+from collections.abc import Iterable
 from functools import cache
+from typing import Literal
 
 from reach_manifest.search.index import terms
+
+Intent = Literal["read", "change"]
 
 _READING = """
     get fetch retrieve read view 获取 查看 查询 读取 显示 查
@@ -131,13 +135,19 @@ _THINGS = """
 
 
 def synonyms(term: str) -> list[str]:
+    """The other terms that mean the same as this one."""
     return _by_term().get(term, [])
 
 
+def intent_of(terms: Iterable[str]) -> Intent | None:
+    """Whether the first verb among these terms reads or changes something, if there is a verb."""
+    return next(filter(None, map(_intents().get, terms)), None)
+
+
 @cache
-def changing() -> frozenset[str]:
-    """The terms that ask for a change."""
-    return frozenset(map(_term, _CHANGING.split()))
+def _intents() -> dict[str, Intent]:
+    verbs: dict[Intent, str] = {"change": _CHANGING, "read": _READING}
+    return {_term(word): intent for intent, words in verbs.items() for word in words.split()}
 
 
 @cache

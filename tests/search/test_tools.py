@@ -25,6 +25,12 @@ SHOP = {
     "get_weather": ("GET /weather", "查询城市的天气预报。"),
     "send_sms": ("POST /sms", "给客户发送短信。"),
 }
+ORDERS = {
+    "create_order": ("POST /orders", "Open a new order."),
+    "pay_order": ("POST /orders/{id}/pay", "Pay an order."),
+    "list_orders": ("GET /orders", "List the orders, paid or still to pay."),
+    "count_orders": ("POST /orders/count", "Say how many orders there are."),
+}
 
 
 def load(routes, **more):
@@ -56,6 +62,13 @@ def names(box, query, limit=10):
         (LIBRARY, "图片", "book_covers"),
         (LIBRARY, "get_book", "get_book"),
         (LIBRARY, "POST /loans", "create_loan"),
+        (ORDERS, "list open orders", "list_orders"),
+        (ORDERS, "open orders", "list_orders"),
+        (ORDERS, "get the new orders to pay", "list_orders"),
+        (ORDERS, "open an order", "create_order"),
+        (ORDERS, "查看要支付的订单", "list_orders"),
+        (ORDERS, "find Ann's order and pay it", "pay_order"),
+        (ORDERS, "how many orders are there?", "count_orders"),
         (SHOP, "明天上海天气怎么样", "get_weather"),
         (SHOP, "帮我把订单A123取消掉", "cancel_order"),
         (SHOP, "我的快递到哪了", "track"),
@@ -89,6 +102,15 @@ def test_an_id_outside_the_path_is_supplied_too():
 def test_each_part_of_a_request_gets_its_tool():
     found = names(load(SHOP), "查一下库存，再发短信告诉客户", limit=2)
     assert sorted(found) == ["get_stock", "send_sms"]
+
+
+def test_the_description_of_an_argument_is_searched():
+    tool = {
+        "description": "Filter.",
+        "http": "GET /f",
+        "params": {"q": {"description": "An ISBN."}},
+    }
+    assert names(load(LIBRARY, by_code=tool), "isbn") == ["by_code"]
 
 
 def test_examples_and_aliases_are_searched():
