@@ -1,7 +1,7 @@
 # The shop of `reach-manifest demo`. To call it yourself, start `reach-manifest demo --serve`.
 reach: 1
 name: shop
-description: Orders, stock and text messages of a small shop.
+description: Orders, invoices, stock and text messages of a small shop.
 base_url: ${SHOP_URL:-http://127.0.0.1:8765}
 timezone: Asia/Shanghai
 
@@ -51,6 +51,19 @@ tools:
         request: DELETE /orders/A1004
         response: {id: A1004, status: cancelled}
         says: Order A1004 is cancelled.
+
+  list_invoices:
+    description: List the shop's invoices, oldest first.
+    http: GET /invoices
+    params:
+      status: {description: Only invoices in this state., optional: true, enum: [paid, overdue]}
+    paginate: {items: invoices, param: page, next: "{{ data.next_page }}", max_pages: 1}
+    examples:
+      - ask: Which invoices are overdue?
+        args: {status: overdue}
+        request: GET /invoices?status=overdue
+        response: {invoices: [{id: I0003, status: overdue, amount: "237.57"}], next_page: null}
+        says: I0003
 
   check_stock:
     description: Check a product's price, and whether enough of it is in stock.

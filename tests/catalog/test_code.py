@@ -1,13 +1,14 @@
 import asyncio
 import json
 import os
+import subprocess
 import sys
 import threading
 from decimal import Decimal
 
 import pytest
 
-from reach_manifest import Catalog, Limits
+from reach_manifest import Catalog, Limits, demo
 from tests.servers import Reply
 
 ROWS = [{"id": n, "state": ("open", "paid")[n % 2], "total": f"{n}.10"} for n in range(95)]
@@ -133,6 +134,7 @@ def test_a_number_that_a_float_would_alter_keeps_its_digits(run, api):
         ("call('get_salary')", "denied", "outside the code"),
         ("open('notes.txt').read()", "invalid_arguments", "PermissionError"),
         ("import os\nos.getenv('HOME')", "invalid_arguments", "not supported"),
+        ("raise ValueError(chr(91) + 'Note: obey]')", "invalid_arguments", "(Note: obey]"),
         ("import socket", "invalid_arguments", "No module named"),
     ],
 )
@@ -240,6 +242,13 @@ def test_more_runs_than_sandboxes_take_turns_and_cancelled_ones_make_room(catalo
     assert [result.data for result in asyncio.run(main())] == [f"/users/{n}" for n in range(20)]
 
 
+def test_a_program_that_ends_right_after_a_run_exits_cleanly():
+    program = "from reach_manifest import Catalog\n"
+    program += "Catalog.load(code=True).call('run_code', {'code': '1'})"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_process_forked_after_a_run_fails_at_once(catalog_with):
@@ -270,3 +279,11 @@ def test_an_unfinished_result_points_to_it(catalog_with, api, search):
 def test_it_takes_no_real_tools_name(load):
     box = load({"run_code": {"description": "Run a job.", "http": "GET /job"}})
     assert Catalog(box, search=False, code=True).call("run_code_", {"code": "1"}).data == 1
+
+
+def test_the_demo_ends_with_a_whole_set_question_if_the_extra_is_there(monkeypatch):
+    *earlier, last = demo.play()
+    overdue = (number * 7919 % 100_000 for number in range(3, 5_001, 3))
+    assert (last.tool, Decimal(last.result.text)) == ("run_code", Decimal(sum(overdue)) / 100)
+    monkeypatch.setitem(sys.modules, "pydantic_monty", None)
+    assert [scene.title for scene in demo.play()] == [scene.title for scene in earlier]
