@@ -5,7 +5,7 @@ The importer reads a document's response schema with these, and a call reads a r
 
 import re
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, cast
 
 from reach_manifest.core.text import squashed
 
@@ -41,6 +41,7 @@ _ROLES: dict[Role, str] = {
     "size": "(page)?size|perpage|limit|(items|hits)perpage|maxresults",
     "offset": "offset|skip|start(at|index)?",
 }
+_ANY_ROLE = "|".join(f"(?P<{role}>{names})" for role, names in _ROLES.items())
 # Objects that hold such fields, and lists that are never a page's rows.
 _HOLDERS = re.compile("(response)?meta(data)?|pag(e|ing|ination|er)(info|meta)?|links|cursors?")
 _ASIDES = re.compile("errors?|warnings?|links|included|includes|facets|sort|columns|fields")
@@ -49,8 +50,8 @@ _ASIDES = re.compile("errors?|warnings?|links|included|includes|facets|sort|colu
 @lru_cache(maxsize=4096)
 def role_of(name: str) -> Role | None:
     """What a field of this name says about the page that it is on."""
-    plain = squashed(name)
-    return next((role for role, names in _ROLES.items() if re.fullmatch(names, plain)), None)
+    found = re.fullmatch(_ANY_ROLE, squashed(name))
+    return cast(Role, found.lastgroup) if found else None
 
 
 def holds_paging(name: str) -> bool:

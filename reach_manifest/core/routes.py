@@ -10,6 +10,7 @@ PLACEHOLDER = re.compile(r"\{(\+?)([^{}]+)\}")
 # The start of a route that is a full URL.
 ROUTE_ORIGIN = re.compile(r"https?://[^/?#]*", re.IGNORECASE)
 
+_IS_UNUSUAL = re.compile("[?&#:=]")
 _QUERY_EXPANSION = re.compile(r"\{[?&][^{}]*\}")
 # `/:id` as in Express, `{id:[0-9]+}` as in JAX-RS, and `{name=shelves/*}` as at Google.
 _RESPELLED = re.compile(r"(?<=/):(\w+)|\{([\w.-]+)[:=]((?:[^{}]|\{[\d,]+\})*)\}")
@@ -61,6 +62,8 @@ def plain_route(route: str, declared: Container[tuple[str, str]]) -> str:
     `declared` has each parameter's location and its name on the wire.
     A query parameter is spelled by its own style, so `?q={q}` and `{?q}` only mention it.
     """
+    if not _IS_UNUSUAL.search(route):
+        return route
 
     def respelled(found: re.Match[str]) -> str:
         if ("path", name := found[1] or found[2]) not in declared:

@@ -41,6 +41,7 @@ __all__ = [
     "read_scalar",
 ]
 
+_MANY_OBJECTS = 50_000
 _LARGE = 1_000_000  # bytes; a file past this is not kept in memory for the sake of its positions
 
 
@@ -121,7 +122,12 @@ class Document:
     def part(self, holder: Any, key: str | int) -> Any:
         """`holder[key]`, for a mapping or a list in `data`. What was `Unread` is read now."""
         if isinstance(value := holder[key], Unread):
-            _check_size(value := jsondata.loads(bytes(value)), self.name, self.limits)
+            try:
+                value = jsondata.loads(text := bytes(value))
+            except jsondata.DecodeError as error:
+                raise _refusal(self.name, "syntax", f"In `{key}`: {error}.") from error
+            if text.count(b"{") + text.count(b"[") >= self.limits.document_depth:
+                _check_size(value, self.name, self.limits)
             holder[key] = value
         return value
 
@@ -201,6 +207,8 @@ def parse(raw: bytes, name: str, limits: Limits = DEFAULT_LIMITS) -> Document:
     document = Document(
         name=name, data=data, text=compact or raw, positions=positions, limits=limits
     )
+    if len(compact) > 2 * limits.document_nodes:  # or it could not have too many
+        _check_size(document.whole(), name, limits)
     # Last first, so that each earlier value is merged under all the later ones.
     duplicates = [_settle(document, repeat) for repeat in reversed(repeats)]
     return replace(document, duplicates=tuple(reversed(duplicates)))
@@ -239,6 +247,11 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        # This moves what was built straight to the oldest generation. Otherwise the next two
+        # passes would each walk all of it. What the program itself has frozen must stay so.
+        if was_on and gc.get_count()[0] > _MANY_OBJECTS and not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()
         if was_on:
             gc.enable()
 

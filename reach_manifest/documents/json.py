@@ -1,7 +1,7 @@
 """Read JSON, and find where a value stands in it.
 
 Most of a large OpenAPI document is never needed: webhooks, examples, and the schemas of answers.
-Those parts stay `Unread` until a reference leads to them, which saves most of a load's memory.
+So its parts stay `Unread` until they are asked for, which saves much time and memory.
 """
 
 import json
@@ -41,11 +41,7 @@ class _Key:
 _MEMBERS = msgspec.json.Decoder(dict[_Key, Unread], dec_hook=_Key)
 _ITEMS = msgspec.json.Decoder(list[Unread])
 _SECTION = msgspec.json.Decoder(dict[str, Unread])
-_PATHS = msgspec.json.Decoder(
-    dict[_Key, dict[_Key, Any] | list[Any] | str | float | bool | None],
-    dec_hook=_Key,
-    float_hook=jsondata.number,
-)
+_PATHS = msgspec.json.Decoder(dict[_Key, dict[_Key, Unread] | str | None], dec_hook=_Key)
 _SELDOM_READ = ("definitions", "schemas", "examples")
 
 

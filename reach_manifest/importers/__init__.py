@@ -9,7 +9,6 @@ comes last because an edit can turn a POST into a read, or rename the parameter 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from reach_manifest.core.config import DEFAULT_LIMITS, Limits
@@ -54,15 +53,16 @@ class Response(NamedTuple):
     resolve: Callable[[Any], Node]  # a schema, with no `$ref` or `allOf` left at its top
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Conversion:
+class Conversion(NamedTuple):
+    """Manifest data, with what was found out on the way."""
+
     data: dict[str, Any]
     diagnostics: tuple[Diagnostic, ...]
     places: dict[DataPath, DataPath]  # a tool, parameter or schema to its place in the document
     credentials: tuple[Credential, ...]
     inferences: Sequence[Inference]
     responses: Mapping[str, Callable[[], Response]]  # by tool, and worked out when asked for
-    operations: dict[str, str] = field(default_factory=dict)  # operationId to the tool's name
+    operations: Mapping[str, str] = {}  # operationId to the tool's name
     is_split: bool = False  # whether it refers to other files
 
 

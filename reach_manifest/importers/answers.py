@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from reach_manifest.core.envelope import Role, holds_paging, is_aside, role_of
 from reach_manifest.core.routes import PLACEHOLDER, split_route
@@ -31,6 +31,7 @@ _PARAMS: dict[ParamRole, str] = {
     "cursor": "(next)?(page|paging|pagination|start|continuation|skip|scroll)?(cursor|token|marker)"
     "|(page)?after|aftercursor|continu(e|ation)|next(page|key|id|openid)?|scrollid|bookmark",
 }
+_ANY_PARAM = "|".join(f"(?P<{role}>{names})" for role, names in _PARAMS.items())
 # These mean paging only as a number, beside a page size or when their description says so.
 _WEAK_NAMES = frozenset({"p", "pn", "current", "start", "from", "begin", "first", "startat"})
 _SAYS_PAGING = (
@@ -164,7 +165,7 @@ def paging(tool: Node, response: Response, shared: Node) -> Guess | None:
     params = _paging_params(tool, shared)
     has_link = "link" in map(str.lower, response.headers)
     top = mapping(_resolved(response, response.schema).get("properties"))
-    may_link = has_link or any(map(_may_hold_next, top))
+    may_link = has_link or (len(top) <= _WRAPPER_FIELDS and any(map(_may_hold_next, top)))
     if SKIP_ROWS in tool.get("params", ()) or not (may_link or params.keys() - {"size"}):
         return None
     page = _Page(response, tool["http"])
@@ -202,11 +203,9 @@ def looks_like_a_read(name: str, tool: Node) -> bool:
 @lru_cache(maxsize=4096)
 def param_role(wire: str) -> ParamRole | None:
     """What a parameter of this name does, if the operation is paged. `query.pageNo` counts too."""
-    for plain in dict.fromkeys((squashed(wire), squashed(wire.rpartition(".")[2]))):
-        for role, names in _PARAMS.items():
-            if re.fullmatch(names, plain):
-                return role
-    return None
+    spellings = (squashed(wire), squashed(wire.rpartition(".")[2]))
+    found = next(filter(None, (re.fullmatch(_ANY_PARAM, each) for each in spellings)), None)
+    return cast(ParamRole, found.lastgroup) if found else None
 
 
 def schema_of(sample: object, depth: int = 2 * _MOST_DEPTH) -> Node:
@@ -281,6 +280,8 @@ class _Page:
 
     def _rows(self, route: str) -> _Field | None:
         """The list that is most like a page's rows, unless another is as much so."""
+        if self.lists and not self.lists[0].path:
+            return self.lists[0]
         subjects = squashed(PLACEHOLDER.sub("", route))
 
         def rank(field: _Field) -> tuple[bool, bool, bool, bool, int]:
@@ -479,6 +480,8 @@ def _children(response: Response, holder: _Field) -> Iterator[_Field]:
 def _resolved(response: Response, schema: object) -> Node:
     """A union with null stands for its other branch."""
     node = response.resolve(schema)
+    if "anyOf" not in node and "oneOf" not in node:
+        return node
     branches = [b for b in listed(node.get("anyOf") or node.get("oneOf")) if b != {"type": "null"}]
     return response.resolve(branches[0]) | node if len(branches) == 1 else node
 

@@ -197,8 +197,9 @@ def _compact_day(facts: Facts) -> Guess | None:
 
 def _stated_layouts(prose: str) -> dict[str, str]:
     """Each layout that some prose spells out, as strftime writes it, to the words that said it."""
-    found = {_strftime(match): match[0] for match in re.finditer(_LAYOUT, prose)}
-    for match in re.finditer(_SHORT_LAYOUT, prose):
+    matches = re.finditer(_LAYOUT, prose) if "yy" in prose.lower() else ()
+    found = {_strftime(match): match[0] for match in matches}
+    for match in re.finditer(_SHORT_LAYOUT, prose) if "Y" in prose else ():
         clock = f"{match[2]}%H:%M:%S" if match[2] else ""
         found[match[1].join(("%Y", "%m", "%d")) + clock] = match[0]
     return found
@@ -211,7 +212,7 @@ def _example_layouts(facts: Facts) -> dict[str, str]:
 def _sample_layouts(prose: str, *, whole: bool) -> dict[str, str]:
     """The layout of each date in some text, or with `whole` only of one that is all of it."""
     found: dict[str, str] = {}
-    for match in re.finditer(_SAMPLE, prose):
+    for match in re.finditer(_SAMPLE, prose) if "19" in prose or "20" in prose else ():
         if (whole and match[0] != prose) or not (day := _day_spelling(match)):
             continue
         clock = ""

@@ -17,11 +17,10 @@ from reach_manifest.core.tool import Schema
 from reach_manifest.importers import Inference, Node, Warn, dates
 from reach_manifest.importers.dates import Facts, Guess
 
-# A quick look, which spares most values the rules. It must let through all that one of them takes.
-_CLUES = (
-    "date", "time", "day", "8601", "3339", "yy", "unix", "epoch", "1970", "iso", "bcp", "iana",
-    "olson", "y-m", "日期", "时间",
-)  # fmt: skip
+# Quick looks, which spare most values the rules. Each lets through all that its rule could take.
+_CLUES = "date|time|day|8601|3339|yy|unix|epoch|posix|1970|iso|y-m|日期|时间"
+_CODE_CLUES = "3166|4217|bcp|iana|olson"
+_UNIT_CLUES = r"sec|mil|minu|mins|hour|day|week|month|byte|met[er]|gram|\b[kcm][msg]|[^\x00-\x7f]"
 _NAME_CLUES = (
     r"\b(since|until|till|before|after|from|to|start|begin|end|at|on|ts|dt|dob|deadline|due"
     r"|expir\w+|created|updated|modified|month)\b"
@@ -88,8 +87,7 @@ def infer_values(tools: Node, shared: Node, warn: Warn, *, is_on: bool) -> list[
         is_read = tool["http"].startswith("GET ")
         for name, param in tool.get("params", {}).items():
             if "value" not in param:
-                path = ("tools", tool_name, "params", name)
-                reader.visit(param, path, _Holder(param.get("wire", name), (), is_read))
+                reader.visit_param(param, ("tools", tool_name, "params", name), is_read)
     for name, schema in reader.shared.items():
         reader.visit(schema, ("schemas", name), _Holder("", (), is_read=False))
     return reader.found
@@ -108,7 +106,18 @@ class _Reader:
         self.shared = shared
         self.found: list[Inference] = []
         self._warn = warn
+        self._warnings = 0
         self._is_on = is_on
+        self._plain: dict[tuple[str, bool], Schema] = {}
+
+    def visit_param(self, param: Schema, path: DataPath, is_read: bool) -> None:
+        """As `visit`. One that a thousand tools share, and that gains nothing, is read once."""
+        name = param.get("wire", path[-1])
+        if self._plain.get((name, is_read)) != param:
+            before = len(self.found), self._warnings
+            self.visit(param, path, _Holder(name, (), is_read))
+            if (len(self.found), self._warnings) == before:
+                self._plain[name, is_read] = param
 
     def visit(self, node: Any, path: DataPath, holder: _Holder) -> None:
         if not isinstance(node, dict):
@@ -171,6 +180,7 @@ class _Reader:
             self.found.append(Inference(path, "dates", guess.evidence))
         message = f"The format is `{facts.format}`, but {guess.evidence}. {outcome}"
         self._warn(path, "contradicted-format", message)
+        self._warnings += 1
 
     def _add_preference(self, node: Schema, path: DataPath, facts: Facts, holder: _Holder) -> None:
         if said := re.search(_PAST, facts.name):
@@ -210,17 +220,19 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", split_camel_case(name).lower()))
 
 
-@lru_cache(maxsize=4096)  # a parameter that a thousand operations share is read once
+@lru_cache(maxsize=1024)
 def _guess(facts: Facts, is_text: bool) -> tuple[str, Guess] | None:
     if facts.format in ("password", "binary", "byte", "uuid", "uri", "email", "time", "duration"):
         return None
     facts = facts._replace(description=facts.description[:_LONGEST_PROSE])
     said = f"{facts.name} {facts.format} {facts.description}".lower()
-    has_clue = any(clue in said for clue in _CLUES) or re.search(_NAME_CLUES, facts.name)
+    has_clue = re.search(_CLUES, said) or re.search(_NAME_CLUES, facts.name)
     if has_clue and (guess := dates.moment(facts, is_text=is_text)):
         return "dates", guess
-    if guess := _code(facts, said) if is_text else _unit(facts):
-        return ("standard codes" if is_text else "units"), guess
+    if is_text and (facts.format or re.search(_CODE_CLUES, said)) and (guess := _code(facts, said)):
+        return "standard codes", guess
+    if not is_text and re.search(_UNIT_CLUES, said) and (guess := _unit(facts)):
+        return "units", guess
     if guess := _aliases(facts.description, is_text):
         return "enums", guess
     return None
@@ -287,6 +299,8 @@ class _Entry(NamedTuple):
 
 def _entries(prose: str, value_pattern: str, allowed: list[str] | None = None) -> list[_Entry]:
     """The values that some prose explains one after another. Nothing unless it is such a list."""
+    if len(re.findall(r"[-:=]|[^\x00-\x7f]", prose)) < 2:
+        return []
     heads = re.finditer(_ENTRY.format(value_pattern), prose, re.MULTILINE | re.ASCII)
     found = list(_with_meanings(prose, [h for h in heads if not allowed or h["value"] in allowed]))
     is_list = len(found) > 1 and len({entry.value for entry in found}) == len(found)

@@ -39,13 +39,17 @@ def clean(value: Any) -> str:
     if "<" in value or "](" in value or "[!" in value:
         value = _MARKUP.sub(_unmarked, _POINTER.sub("", value))
     if "&" in value:
-        from html import unescape
-
-        value = _ENTITY.sub(lambda entity: unescape(entity[0]), value)
+        value = _ENTITY.sub(_unescaped, value)
     if "\n" not in value and "  " not in value:
         return str(value.strip())
     lines = (" ".join(line.split()) for line in value.splitlines())
     return "\n".join(line for line in lines if line.strip(">"))
+
+
+def _unescaped(entity: re.Match[str]) -> str:
+    from html import unescape
+
+    return unescape(entity[0])
 
 
 def _unmarked(match: re.Match[str]) -> str:

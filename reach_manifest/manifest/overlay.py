@@ -26,6 +26,8 @@ def link(manifest: Manifest, conversion: "Conversion", *, infer: bool, own_serve
 
     `own_server` says that the caller has replaced every server that the document names.
     """
+    from reach_manifest.importers.answers import infer_answer
+
     imported, written = conversion.data, manifest.data
     manifest.places = dict(conversion.places)
     has_server = own_server or "base_url" in written
@@ -38,8 +40,6 @@ def link(manifest: Manifest, conversion: "Conversion", *, infer: bool, own_serve
         for name, entry in entries.get(target, {target: {}}).items():
             tool = layers.over_operation(name, target, operation, entry)
             if infer:
-                from reach_manifest.importers.answers import infer_answer
-
                 infer_answer(tool, conversion, target, written.get("defaults", {}))
     for name, entry in own.items():
         layers.under_own(name, entry)
@@ -66,7 +66,7 @@ def _entries_by_operation(
 ) -> tuple[dict[str, dict[str, Entry]], dict[str, Entry]]:
     """The entries of `tools` that edit each operation, and those that are tools of their own."""
     operations = conversion.data["tools"]
-    targets = {name: name for name in operations} | conversion.operations
+    targets = {name: name for name in operations} | dict(conversion.operations)
     targets |= {tool["http"]: name for name, tool in operations.items()}
     entries: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
     own = {}
@@ -102,16 +102,14 @@ class _Layers:
         if name != target:
             for steps in ((), *(("params", key) for key in operation.get("params", ()))):
                 places[("tools", name, *steps)] = places.get(("tools", target, *steps), ())
-        tool = self._edited(
-            name, operation, [Labels.of_entry(n, operation) for n in {name, target}]
-        )
+        tool = self._edited(name, operation, (name, target))
         if entry:
             tool = self._lay(name, tool, entry, ("tools", name))
         return self._add(name, tool)
 
     def under_own(self, name: str, entry: Entry) -> None:
         """Add a tool that the manifest defines. What it says itself comes before the edits."""
-        edited = self._edited(name, entry, [Labels.of_entry(name, entry)])
+        edited = self._edited(name, entry, (name,))
         own = entry.get("params", {})
         params = {key: param | own.get(key, {}) for key, param in edited.get("params", {}).items()}
         self.laid[name].append(entry)
@@ -143,7 +141,8 @@ class _Layers:
         self.tools[name] = tool
         return tool
 
-    def _edited(self, name: str, tool: Entry, labels: list[Labels]) -> Entry:
+    def _edited(self, name: str, tool: Entry, known_as: Iterable[str]) -> Entry:
+        labels = [Labels.of_entry(each, tool) for each in known_as] if self._edits else []
         for index, edit in enumerate(self._edits):
             matched = [p for p in listed(edit["match"]) if any(each.match(p) for each in labels)]
             if matched:
@@ -180,7 +179,7 @@ class _Layers:
     def _narrow(self, name: str, tool: Entry) -> None:
         """Hide the optional parameters that `only_params` leaves out. Paging may still set one."""
         defaults = self.manifest.data.get("defaults", {})
-        if (wanted := (defaults | tool).get("only_params")) is None:
+        if (wanted := tool.get("only_params", defaults.get("only_params"))) is None:
             return
         at: DataPath = ("defaults", "only_params")
         if "only_params" in tool:

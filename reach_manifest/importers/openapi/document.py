@@ -41,6 +41,7 @@ class Source:
         self.is_split = False  # whether a reference names a file, be it this one
         self._limits = limits
         self._targets: dict[str, tuple[Any, DataPath | None] | str] = {}
+        self._followed: dict[str, Placed] = {}
         location = document.location
         self._uri = location.resolve().as_uri() if isinstance(location, Path) else location or ""
         self._files: dict[str, Any] = {self._uri: self.root}
@@ -66,15 +67,23 @@ class Source:
         """The object at the end of a chain of references. Keys beside one come first."""
         if not isinstance(node, dict):
             return {}, at
-        seen: tuple[str, ...] = ()
+        if "$ref" not in node:
+            return node, at
+        if len(node) == 1 and (known := self._followed.get(text(node["$ref"]))):
+            return known
+        first = node
+        seen: list[str] = []
         while isinstance(ref := node.get("$ref"), str):
             if ref in seen or len(seen) > self._limits.document_depth:
                 self.warn(at, "broken-reference", f"`{ref}` leads only to other references.")
                 return {}, at
-            seen += (ref,)
+            seen.append(ref)
             target, at = self.lookup(ref, at)
             beside = len(node) > 1 and {k: v for k, v in node.items() if k != "$ref"}
             node = mapping(target) | beside if beside else mapping(target)
+        # Within the document, where a reference leads does not depend on where it stands.
+        if len(first) == 1 and node and seen and all(ref.startswith("#/") for ref in seen):
+            self._followed[seen[0]] = node, at
         return node, at
 
     def _find(self, ref: str) -> tuple[Any, DataPath | None]:
@@ -96,6 +105,8 @@ class Source:
             else:
                 raise LookupError(f"there is no `{spellings[0]}`")
             node = self.document.part(node, path[-1])
+        if start is self.root and len(path) < 3:  # a path item, say, of which parts may be unread
+            self.document.whole()
         return node, tuple(path) if start is self.root else None
 
     @cached_property
@@ -184,6 +195,8 @@ def operations(source: Source) -> Iterator[Operation]:
     for path, written in mapping(source.root.get("paths")).items():
         if path.startswith("x-"):
             continue
+        for key in mapping(written):
+            source.document.part(written, key)
         item, at = source.follow(written, ("paths", path))
         found = [((key,), node) for key, node in item.items() if key.lower() in _METHODS]
         for key in item.keys() - _METHODS - _PATH_KEYS:
@@ -212,11 +225,16 @@ def skip(source: Source, at: DataPath, route: str, reason: str) -> None:
 
 
 def _parameters(source: Source, holder: Placed) -> dict[tuple[str, str], Placed]:
+    """The parameters of a path or an operation, by their location and name."""
     declared = {}
     for index, written in enumerate(listed(holder[0].get("parameters"))):
         parameter, at = source.follow(written, (*holder[1], "parameters", index))
-        where = _LOCATIONS.get(text(parameter.get("in")).strip().lower())
-        if where and (text(parameter.get("name")) or where in ("body", "querystring")):
+        where, name = parameter.get("in"), parameter.get("name")
+        if where in ("path", "query") and name and isinstance(name, str):  # nearly all
+            declared[where, name] = parameter, at
+            continue
+        where = _LOCATIONS.get(text(where).strip().lower())
+        if where and (text(name) or where in ("body", "querystring")):
             parameter = parameter if where == parameter["in"] else parameter | {"in": where}
             declared[key_of(parameter)] = parameter, at
         elif parameter:
@@ -230,7 +248,8 @@ def _operation(source: Source, method: str, path: str, item: Placed, own: Placed
     path = path if path.startswith("/") else f"/{path}"
     parameters = list((_parameters(source, item) | _parameters(source, own)).values())
     body = source.follow(node.get("requestBody"), (*at, "requestBody"))
-    if method != "GET" or any(parameter["in"] in _IN_BODY for parameter, _ in parameters):
+    places = {parameter["in"] for parameter, _ in parameters}
+    if not places.isdisjoint(_IN_BODY) or ("query" in places and method != "GET"):
         parameters, body = _with_body(source, node, f"{method} {path}", parameters, body)
     servers = node.get("servers") or item[0].get("servers")
     if source.is_swagger and "schemes" in node:

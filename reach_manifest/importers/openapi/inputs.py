@@ -75,6 +75,8 @@ def accept(source: Source, operation: Operation) -> str:
         if status.startswith("2"):
             place = (*operation.at, "responses", status)
             offered += mapping(source.follow(response, place)[0].get("content"))
+    if not offered or JSON in offered:
+        return ""
     if any(_PLAIN_JSON.fullmatch(name) or kind_of(name) is Kind.ANY for name in offered):
         return ""
     usable = [name for name in dict.fromkeys(offered) if _MEDIA_TYPE.fullmatch(name)]
@@ -95,7 +97,7 @@ class Parameters:
         inputs = [
             self._shared(parameter, at)
             for parameter, at in operation.parameters
-            if self._is_argument(key_of(parameter), operation)
+            if parameter["in"] == "path" or self._is_argument(key_of(parameter), operation)
         ]
         route = plain_route(operation.path, {(found.location, found.wire) for found in inputs})
         in_path = {found.wire: found for found in inputs if found.location == "path"}
@@ -115,10 +117,11 @@ class Parameters:
         return key not in self._security.keys or operation.node.get("security") == []
 
     def _accept(self, inputs: list[Input], operation: Operation) -> list[Input]:
-        if any((found.location, found.wire.lower()) == ("header", "accept") for found in inputs):
-            return []
         wanted = accept(self.source, operation)
-        return [Input("header", "accept", {"value": wanted}, operation.at)] if wanted else []
+        declared = ((found.location, found.wire.lower()) for found in inputs)
+        if not wanted or ("header", "accept") in declared:
+            return []
+        return [Input("header", "accept", {"value": wanted}, operation.at)]
 
     def _shared(self, parameter: Node, at: DataPath) -> Input:
         if id(parameter) not in self._done:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any
 from urllib.parse import unquote
@@ -47,23 +47,19 @@ class Composer:
 
     def parts(self, schema: Node, at: DataPath) -> list[Node]:
         """Every schema that a value must meet, the most basic first and `schema` last."""
-        found: list[Node] = []
-        seen: set[int] = set()
+        return list(self._parts(schema, at, set(), 0))
 
-        def gather(node: Any, depth: int) -> None:
-            if not isinstance(node, dict) or id(node) in seen:
-                return
-            if depth > _MAX_DEPTH:
-                message = f"`allOf` and `$ref` are followed through only {_MAX_DEPTH} levels."
-                self.source.warn(at, "invalid-schema", message)
-                return
-            seen.add(id(node))
-            for part in (self._target(text(node.get("$ref")), at), *listed(node.get("allOf"))):
-                gather(part or None, depth + 1)
-            found.append(node)
-
-        gather(schema, 0)
-        return found
+    def _parts(self, node: Any, at: DataPath, seen: set[int], depth: int) -> Iterator[Node]:
+        if not isinstance(node, dict) or id(node) in seen:
+            return
+        if depth > _MAX_DEPTH:
+            message = f"`allOf` and `$ref` are followed through only {_MAX_DEPTH} levels."
+            self.source.warn(at, "invalid-schema", message)
+            return
+        seen.add(id(node))
+        for part in (self._target(text(node.get("$ref")), at), *listed(node.get("allOf"))):
+            yield from self._parts(part or None, at, seen, depth + 1)
+        yield node
 
     def merged(self, schema: Node, at: DataPath) -> Node:
         """The same schema with no `$ref` or `allOf` at its top."""
