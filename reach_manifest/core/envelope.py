@@ -24,11 +24,13 @@ Role = Literal[
 
 _PLACE = (
     "(pag(e|ing|ination))?"
-    "(url|uri|link|href|path|token|cursor|marker|key|(open)?id|offset|start|num|number|no|index)?"
+    "(url|uri|link|href|path|token|cursor|marker|key|(open)?id|offset|start|num|number|no|index"
+    "|position|batch)?"
 )
 # Each matches a whole name, in lower case and without separators. The first that matches counts.
 _ROLES: dict[Role, str] = {
-    "next": rf"(odata|hydra)?next(continuation|records|results?)?{_PLACE}|continu(e|ation(token)?)",
+    "next": rf"(odata|hydra)?next(continuation|records|results?)?{_PLACE}"
+    "|continu(e|ation(token)?)|lastevaluatedkey",
     "previous": rf"(prev|previous){_PLACE}|(first|last)page(url|link)|hasprev(ious)?(page)?",
     "cursor": "(end|start|page|after)?cursor|after|marker|pagetoken|scrollid",
     "has_more": "(has|is)?more(items|results|records|data|pages)?(available)?"

@@ -326,9 +326,8 @@ def _parse_faulty_json(
 
 def _settle(document: Document, repeat: Repeat) -> Diagnostic:
     """Report a repeated key. A path that a document gives twice keeps the methods of both."""
-    holder, key, earlier, place = repeat
+    holder, key, earlier, path, place = repeat
     paths = document.data.get("paths") if document.is_openapi else None
-    path: DataPath = ("paths", key) if holder is paths else ()
     if not document.describes_api:
         advice = "Remove or rename one."
     elif holder is paths and isinstance(earlier, dict) and isinstance(holder[key], dict):
@@ -337,8 +336,6 @@ def _settle(document: Document, repeat: Repeat) -> Diagnostic:
         advice = f"The first one's `{lost[0]}` is left out." if lost else "The two are merged."
     else:
         advice = "The first one is left out."
-    if not (path or place) and isinstance(paths, dict):
-        path = next((("paths", name, key) for name, item in paths.items() if item is holder), ())
     found = document.diagnose(
         path,
         "duplicate-key",

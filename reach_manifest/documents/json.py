@@ -26,7 +26,8 @@ class Repeat(NamedTuple):
     holder: dict[str, Any]
     key: str
     earlier: Any
-    place: tuple[int, int] | None = None  # of the later key, where the parser knows it
+    path: DataPath = ()  # of the later key, or else its
+    place: tuple[int, int] | None = None  # line and column
 
 
 class _Key:
@@ -60,21 +61,22 @@ def _section(key: str, text: Unread, repeats: list[Repeat]) -> Any:
     if key == "webhooks" or key.startswith("x-"):
         return text
     if key == "paths":
-        return _without_repeats(_PATHS.decode(text), repeats, levels=2)
+        return _without_repeats(_PATHS.decode(text), (key,), repeats)
     if key == "components":
         parts = _SECTION.decode(text).items()
         return {name: _section(name, part, repeats) for name, part in parts}
     return _SECTION.decode(text) if key in _SELDOM_READ else jsondata.loads(bytes(text))
 
 
-def _without_repeats(value: Any, repeats: list[Repeat], levels: int) -> Any:
-    if not (levels and isinstance(value, dict)):
+def _without_repeats(value: Any, path: DataPath, repeats: list[Repeat]) -> Any:
+    if not isinstance(value, dict):
         return value
     found: dict[str, Any] = {}
     for key, item in value.items():
+        place = (*path, key.text)
         if key.text in found:
-            repeats.append(Repeat(found, key.text, found[key.text]))
-        found[key.text] = _without_repeats(item, repeats, levels - 1)
+            repeats.append(Repeat(found, key.text, found[key.text], place))
+        found[key.text] = _without_repeats(item, place, repeats)
     return found
 
 

@@ -93,9 +93,8 @@ def _build(parser: Any, limits: Limits) -> tuple[Any, list[Repeat]]:
                 anchors[event.anchor] = value, 1
             if wants_key:
                 if text in top.items:
-                    repeats.append(
-                        Repeat(top.items, text, top.items[text], _place(event.start_mark))
-                    )
+                    place = _place(event.start_mark)
+                    repeats.append(Repeat(top.items, text, top.items[text], place=place))
                 if text[:1] in mistakes.ODD_STARTS and event.implicit[0]:
                     raise _refusal("a key starts with a space that does not indent", event)
                 if text == _MERGE and event.implicit[0]:

@@ -27,24 +27,39 @@ _PARAMS: dict[ParamRole, str] = {
     "page": "(cur|curr|current)?page(no|num|number|index|idx|now|current)?|current|pn?|页码|当前页",
     "offset": "(page|result)?offset|skip(count)?|start(at|index|row|position)?|from|begin"
     "|first(result)?",
-    "last_id": "start(ing)?after(id)?|(after|last)id",
+    "last_id": "start(ing)?after(id)?|(after|last|since)id",
     "cursor": "(next)?(page|paging|pagination|start|continuation|skip|scroll)?(cursor|token|marker)"
-    "|(page)?after|aftercursor|continu(e|ation)|next(page|key|id|openid)?|scrollid|bookmark",
+    "|(page|search)?after|aftercursor|continu(e|ation)|next(page|key|id|openid)?|scrollid|bookmark"
+    "|(page|(exclusive)?start)key",
 }
 _ANY_PARAM = "|".join(f"(?P<{role}>{names})" for role, names in _PARAMS.items())
+# For a parameter whose name says nothing.
+_DESCRIBED_AS = (
+    r"(?i)(?P<page>^(the )?(current )?page (number|index)\b|^(当前)?页[码数]|^第几页)"
+    r"|(?P<offset>^(the )?number of \w+ to skip)"
+    r"|(?P<cursor>pagination (cursor|token)|分页(游标|标记))"
+)
+_BACKWARDS = "before(id)?|(max|until)id"
 # These mean paging only as a number, beside a page size or when their description says so.
 _WEAK_NAMES = frozenset({"p", "pn", "current", "start", "from", "begin", "first", "startat"})
 _SAYS_PAGING = (
-    r"(?i)paginat|paging|\bpaged\b|result|\b(item|record|row|entr(y|ie)|element)s?\b|\blist"
-    r"|collection|分页|条|记录"
+    r"(?i)paginat|paging|\bpaged\b|result|\b(item|record|row|entr(y|ie)|element)s?\b"
+    r"|\b(the|a|of) list|collection|(number of|how many) \w+ to skip|分页|页码|第几页|条|记录"
+)
+# A description in these words alone names nothing else that the parameter could be about.
+_PLAIN_WORDS = (
+    "the|an?|of|to|for|from|at|on|with|in|is|be|if|or|and|this|which|what|where|pages?|number|no|num"
+    "|index|offset|skip|start(s|ing)?|first|current|next|(return|fetch|request|show|load)(ed)?|get"
+    "|retrieved?|display|view|defaults?|optional|zero|one|based|indexed|specif(y|ic|ies)|min|max"
 )
 _SAYS_MEASURE = (
     r"(?i)\b(bytes?|characters?|pixels?|utc|gmt|time ?zone|clock|(milli)?seconds?|minutes?|hours?"
-    r"|days?|degrees?|dates?|time(stamp)?|years?)\b|时区|字节|秒|时间|日期"
+    r"|days?|weeks?|months?|years?|degrees?|dates?|time(stamp)?|\w*(grams|meters))\b"
+    r"|时区|字节|秒|时间|日期"
 )
 _SAYS_OTHER = _SAYS_MEASURE + (
     r"|\b(book|pdf|document|file|wiki|chapter|web ?(page|site)|url|lines?|slide|scan|video|audio"
-    r"|map|image|text|article|manual)\b|文档|文件|书"
+    r"|map|image|text|article|manual|id|whose|cache)\b|文档|文件|书"
 )
 _FIRST_PAGE = (
     r"(?i)\b(0|1|zero|one)[- ](?:based|indexed|relative)|\((0|1)\.\.N\)|从第? ?(0|1)(?!\d)"
@@ -103,6 +118,11 @@ class _Param(NamedTuple):
     @property
     def is_weak(self) -> bool:
         return squashed(self.wire) in _WEAK_NAMES
+
+    @property
+    def is_plainly_described(self) -> bool:
+        said = words(self.description)
+        return all(_is_named(word, _PLAIN_WORDS) or word in self.wire.lower() for word in said)
 
 
 class _Field(NamedTuple):
@@ -164,6 +184,7 @@ def paging(tool: Node, response: Response, shared: Node) -> Guess | None:
     """The `paginate` of a tool that reads, if its parameters and its answer show how it pages."""
     params = _paging_params(tool, shared)
     has_link = "link" in map(str.lower, response.headers)
+    has_link = has_link or any("link header" in p.description.lower() for p in params.values())
     top = mapping(_resolved(response, response.schema).get("properties"))
     may_link = has_link or (len(top) <= _WRAPPER_FIELDS and any(map(_may_hold_next, top)))
     if SKIP_ROWS in tool.get("params", ()) or not (may_link or params.keys() - {"size"}):
@@ -175,7 +196,7 @@ def paging(tool: Node, response: Response, shared: Node) -> Guess | None:
     if has_link and (params or page.rows):
         guess: Guess | None = Guess({"next": "link"}, "the answer has a Link header")
     else:
-        guess = _by_url(page, params) or _by_cursor(page, params) or _by_count(page, params)
+        guess = _by_url(page, params) or _by_cursor(page, params, tool) or _by_count(page, params)
     if guess is None:
         return None
     items = {"items": ".".join(page.rows.path)} if page.rows and page.rows.path else {}
@@ -202,8 +223,8 @@ def looks_like_a_read(name: str, tool: Node) -> bool:
 
 @lru_cache(maxsize=4096)
 def param_role(wire: str) -> ParamRole | None:
-    """What a parameter of this name does, if the operation is paged. `query.pageNo` counts too."""
-    spellings = (squashed(wire), squashed(wire.rpartition(".")[2]))
+    """What a parameter of this name does in paging. `a.page` and `a[page]` count too."""
+    spellings = (squashed(wire), squashed(re.split(r"[.\[]", wire)[-1]))
     found = next(filter(None, (re.fullmatch(_ANY_PARAM, each) for each in spellings)), None)
     return cast(ParamRole, found.lastgroup) if found else None
 
@@ -224,7 +245,7 @@ def _paging_params(tool: Node, shared: Node) -> _Params:
     """The best parameter for each role. One that a person has fixed cannot pick a page."""
     found: _Params = {}
     for name, entry in tool.get("params", {}).items():
-        role = param_role(entry.get("wire", name))
+        role = param_role(entry.get("wire", name)) or _described_role(entry.get("description", ""))
         if not role or entry.get("in") == "payload":
             continue
         schema = resolve(entry, shared) if ref_name(entry.get("$ref", "")) in shared else entry
@@ -234,9 +255,16 @@ def _paging_params(tool: Node, shared: Node) -> _Params:
         is_taken = is_date or "enum" in schema or entry.get("value") is not None
         if kinds & {"boolean", "array", "object"} or (is_taken and role != "size"):
             continue
-        if role not in found or found[role].is_weak:
+        if role not in found or found[role].is_weak or not param_role(found[role].wire):
             found[role] = _Param(name, entry, kinds)
     return found
+
+
+@lru_cache(maxsize=1024)
+def _described_role(description: str) -> ParamRole | None:
+    has_clue = any(clue in description for clue in ("age ", "skip", "agination", "页"))
+    found = re.search(_DESCRIBED_AS, description[:_LONGEST_PROSE]) if has_clue else None
+    return cast(ParamRole, found.lastgroup) if found else None
 
 
 class _Page:
@@ -319,14 +347,14 @@ def _by_url(page: _Page, params: _Params) -> Guess | None:
     return None
 
 
-def _by_cursor(page: _Page, params: _Params) -> Guess | None:
+def _by_cursor(page: _Page, params: _Params, tool: Node) -> Guess | None:
     """A value of the answer that is sent back as it is."""
-    counts = [param for role, param in params.items() if role in ("page", "offset")]
-    found = None
     if param := params.get("cursor") or params.get("last_id"):
         found = _cursor_for(page, param)
-    elif param := next((count for count in counts if "string" in count.kinds), None):
-        found = _opaque_count(page, param)
+        if not found and page.rows and _takes_last_id(page, param, tool, "size" in params):
+            found = f"{page.rows.expression}[-1].id", "the last row's id"
+    else:
+        param, found = _cursor_by_another_name(page, params, tool)
     if not (param and found):
         return None
     keys = {"param": param.name, "next": page.while_more(found[0])}
@@ -340,36 +368,49 @@ def _cursor_for(page: _Page, param: _Param) -> tuple[str, str] | None:
     if name == "token" and not fields:
         return None  # then it is a credential
     fields += [field for field in page.with_role("cursor") if squashed(field.name) != "startcursor"]
-    fields += [field for field in page.fields if squashed(field.name) in (name, "lastid")]
+    fields += [f for f in page.fields if squashed(f.name) in (name, f"next{name}", "lastid")]
     if fields:
         # Beside `next_cursor`, a `cursor` is the present page's.
         best = max(fields, key=lambda f: (f.role == "next", name in squashed(f.name)))
         return best.expression, str(best)
     if header := next((h for h in page.response.headers if _is_named(h, _NEXT_HEADERS)), None):
         return f"headers{_step(header.lower())}", f"the {header} header"
-    if page.rows and _takes_last_id(page, page.rows, param):
-        return f"{page.rows.expression}[-1].id", "the last row's id"
     return None
 
 
-def _opaque_count(page: _Page, param: _Param) -> tuple[str, str] | None:
-    """Some APIs call their cursor `page` or `offset`, and show it by its being text both ways."""
-    name = squashed(param.wire)
-    for field in page.fields:
-        is_only_offset = squashed(field.name) == name == "offset" and not page.is_envelope
-        if "string" in field.kinds and (squashed(field.name) == f"next{name}" or is_only_offset):
-            return field.expression, str(field)
-    return None
+def _cursor_by_another_name(
+    page: _Page, params: _Params, tool: Node
+) -> tuple[_Param | None, tuple[str, str] | None]:
+    """Text that goes both ways: `position` and `next_position`, or `offset` and `offset`."""
+    texts = {squashed(field.name): field for field in page.fields if "string" in field.kinds}
+    for name, entry in tool.get("params", {}).items():
+        param = _Param(name, entry, {*types(entry)})
+        if "string" not in param.kinds or "enum" in entry or entry.get("value") is not None:
+            continue
+        own = squashed(param.wire)
+        field = texts.get(f"next{own}")
+        if own == "offset" and not page.is_envelope:
+            field = texts.get(own)
+        if param.is_weak and "page" not in params:  # as text, `from` can be no count
+            field = field or next((f for f in texts.values() if f.role == "next"), None)
+        if field and field.role:
+            return param, (field.expression, str(field))
+    return None, None
 
 
-def _takes_last_id(page: _Page, rows: _Field, param: _Param) -> bool:
-    item = _resolved(page.response, rows.schema.get("items"))
+def _takes_last_id(page: _Page, param: _Param, tool: Node, has_size: bool) -> bool:
+    item = _resolved(page.response, page.rows and page.rows.schema.get("items"))
     if "properties" in item and "id" not in mapping(item["properties"]):
         return False
-    if param_role(param.wire) == "last_id":
-        return True
-    says_id = page.with_role("has_more") or re.search(r"(?i)\bid\b", param.description)
-    return squashed(param.wire) in ("after", "marker") and bool(says_id)
+    name = squashed(param.wire)
+    if name not in ("after", "marker", "sinceid"):
+        return param_role(param.wire) == "last_id"
+    if page.with_role("has_more"):
+        return not re.search(_SAYS_MEASURE, param.description)
+    # Beside `before` or `max_id` the newest rows may come first, and `after` leads back to them.
+    goes_both_ways = any(_is_named(other, _BACKWARDS) for other in tool["params"])
+    says_id = not param.description or re.search(r"(?i)\bid\b", param.description)
+    return has_size and bool(says_id) and not goes_both_ways
 
 
 def _by_count(page: _Page, params: _Params) -> Guess | None:
@@ -402,7 +443,8 @@ def _support(param: _Param, page: _Page, size: _Param | None) -> str | None:
         is_plainly_paged = size and page.is_envelope and not param.is_weak
         if not is_plainly_paged or re.search(_SAYS_MEASURE, param.description):
             return None
-    if param.is_weak and not (param.kinds & {"integer", "number"} and (size or says_paging)):
+    is_count = says_paging or (size and param.is_plainly_described)
+    if param.is_weak and not (param.kinds & {"integer", "number"} and is_count):
         return None
     if size:
         return f"beside `{size.wire}`"
@@ -410,7 +452,7 @@ def _support(param: _Param, page: _Page, size: _Param | None) -> str | None:
         return "and the answer says whether more follow"
     if says_paging:
         return "by its description"
-    return "and the answer is a list" if page.is_only_rows else None
+    return "and the answer is a list" if page.is_only_rows and param.is_plainly_described else None
 
 
 def _failure_flag(response: Response) -> Guess | None:

@@ -44,9 +44,9 @@ def is_latin(text: str) -> bool:
     return text.isascii() or all(c < "\u0250" or not c.isalpha() for c in text)
 
 
-def unused(name: str, taken: Container[str]) -> str:
-    """The name, with a number after it if it is taken."""
-    count, candidate = 1, name
+def unused(name: str, taken: Container[str], count: int = 1) -> str:
+    """The name, or if that is taken, the name with the first free number above `count`."""
+    candidate = name
     while candidate in taken:
         count += 1
         candidate = f"{name[: _MAX - 1 - len(str(count))]}_{count}"
@@ -65,8 +65,10 @@ def tool_names(operations: Sequence[tuple[str, str]]) -> list[str]:
             if counts[name] > 1 and not is_its_own:
                 names[index] = tell_apart(name, route)
     taken: dict[str, None] = {}
+    uses: Counter[str] = Counter()
     for name in names:
-        taken[unused(name, taken)] = None
+        taken[unused(name, taken, max(uses[name], 1))] = None
+        uses[name] += 1
     return list(taken)
 
 

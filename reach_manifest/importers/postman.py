@@ -89,11 +89,11 @@ def _url(url: Any) -> tuple[str, list[Pair]]:
     """A URL without its query, and the query. It may be given as text, in parts, or both ways."""
     parts = mapping(url)
     raw = (text(url) or text(parts.get("raw"))).strip()
-    address, _, query = raw.partition("#")[0].partition("?")
-    if not address and (host := _joined(parts.get("host"), ".")):
+    if not raw and (host := _joined(parts.get("host"), ".")):
         scheme = f"{parts['protocol']}://" if text(parts.get("protocol")) else ""
         port = f":{parts['port']}" if parts.get("port") else ""
-        address = f"{scheme}{host}{port}/{_joined(parts.get('path'), '/').lstrip('/')}"
+        raw = f"{scheme}{host}{port}/{_joined(parts.get('path'), '/').lstrip('/')}"
+    address, _, query = raw.partition("#")[0].partition("?")
     if "query" not in parts:
         return address, query_pairs(query)
     pairs = _pairs(parts["query"])

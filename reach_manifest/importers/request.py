@@ -19,7 +19,7 @@ from reach_manifest.core.tool import BODY_METHODS
 from reach_manifest.expressions import escape
 from reach_manifest.importers import SET_BY_CLIENT, Node, Warn, mapping
 from reach_manifest.importers.answers import param_role
-from reach_manifest.importers.names import Input, as_params, identifier, singular, unused
+from reach_manifest.importers.names import Input, as_params, identifier, singular
 from reach_manifest.importers.prose import brief, clean
 
 VARIABLE = re.compile(r"\{\{([^{}]{1,100})\}\}")
@@ -201,7 +201,8 @@ class _Reader:
             is_id = _ID.fullmatch(segment) and not is_version
             if is_id or looks_random(segment) or self._values.masked(segment) != segment:
                 noun = identifier(singular(before)) if before.isalpha() else ""
-                name = unused(f"{noun}_id".lstrip("_"), self._in_path)
+                name = f"{noun}_id".lstrip("_")
+                name += f"_{index}" if name in self._in_path else ""
                 segments[index] = self._add_to_path(name, self._text_keys(Pair(name, segment)))
             else:
                 segments[index] = _PATH_VALUE.sub(self._placeholder, segment)

@@ -100,6 +100,13 @@ STYLES = {
         lambda p: {"results": p.rows, "paging": {"next": {"after": p.token}}},
     ),
     "Airtable": ([param("offset")], by_token, lambda p: {"records": p.rows, "offset": p.token}),
+    "a cursor by any name": (
+        [param("position")],
+        by_token,
+        lambda p: {"entries": p.rows, "next_position": p.token},
+    ),
+    "a page by any name": ([number("ye", description="当前页码")], by_page(1), lambda p: p.rows),
+    "Shopify": ([param("since_id"), number("limit")], by_id, lambda p: {"orders": p.rows}),
     "the last id": ([param("after")], by_id, lambda p: {"data": p.rows, "has_more": p.more}),
 }
 
@@ -111,6 +118,12 @@ def test_every_row_is_read_once(api, parameters, start_of, answer):
     box = Toolbox.load(document(schema_of(answer(Page(0))), *parameters), base_url=api.url)
     assert re.findall(r"r\d\d", every_text(box, "act")) == [row["id"] for row in ROWS]
     assert len(api.seen) <= 5
+
+
+def test_a_link_header_that_only_a_description_mentions():
+    cursor = param("after", description="A cursor, as given in the Link header.")
+    tool = Toolbox.load(document(schema_of(ROWS), cursor)).tools["act"]
+    assert tool.action.paginate.next == "link"
 
 
 def test_a_cursor_in_a_header(api):
@@ -141,6 +154,10 @@ def test_rows_that_the_document_does_not_show_are_found_in_the_answer(api, shape
         ([number("offset", description="相对UTC的时区偏移")], ROWS),
         ([number("start", description="A Unix time."), number("limit")], ROWS),
         ([number("from")], ROWS),
+        ([number("from", description="The sender."), number("limit")], ROWS),
+        ([number("page", description="The Facebook Page whose posts to list.")], ROWS),
+        ([number("offset", description="Carbon credits to buy.")], ROWS),
+        ([param("since_id"), param("max_id"), number("limit")], ROWS),
         ([param("after", description="A date, as YYYY-MM-DD.")], {"data": ROWS, "has_more": True}),
         ([param("cursor", description="Where the caret is.")], ROWS),
         ([param("skip", schema={"type": "boolean"}), number("limit")], ROWS),
