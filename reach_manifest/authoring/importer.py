@@ -282,7 +282,7 @@ def _edits(wanted: dict[str, Entry], linked: dict[str, Entry], home: str) -> dic
     """What the linked document's tools lack: their own credentials, or the right server."""
     edits = {}
     for name, tool in wanted.items():
-        if tool.get("auth", "none") != "none":
+        if tool.get("auth") != linked[name].get("auth"):
             edits[name] = {"auth": tool["auth"]}
         server, own = tool.get("base_url", home), linked[name].get("base_url")
         if server != (own or home) or (own and name in edits):

@@ -170,6 +170,8 @@ def _tell_inferences(imported: "Imported") -> None:
 
 
 def _tell_next_steps(imported: "Imported") -> None:
+    from reach_manifest.importers import SIGN_IN
+
     if not imported.base_url:
         tell("The document names no server. Set `base_url` before you call a tool.")
     elif imported.base_url.startswith("${"):
@@ -180,6 +182,9 @@ def _tell_next_steps(imported: "Imported") -> None:
         tell(f"Chose {credential.scheme} ({credential.kind}): {variables} will go to {origins}.")
         if credential.description:
             tell(f"  {credential.description}", dim=True)
+        if credential.kind == SIGN_IN:
+            manifest = shlex.quote(str(next(iter(imported.files))))
+            tell(f"  A public client needs no secret. Then run `reach-manifest login {manifest}`.")
         if credential.is_whole_header:
             tell('  It is the whole header. If a word goes first, set `prefix` (as in "token ").')
     if not (imported.credentials or imported.is_addition):

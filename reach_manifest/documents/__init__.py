@@ -14,6 +14,7 @@ from reach_manifest.core import jsondata
 from reach_manifest.core.config import DEFAULT_LIMITS, Limits
 from reach_manifest.core.diagnostics import Diagnostic, ManifestError, Severity
 from reach_manifest.core.jsondata import DataPath
+from reach_manifest.core.rules import Tls
 from reach_manifest.documents.json import (
     JsonIndex,
     Repeat,
@@ -47,10 +48,11 @@ _LARGE = 1_000_000  # bytes; a file past this is not kept in memory for the sake
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Access:
-    """How documents are downloaded. `headers` go only to `origin`, which is the first URL's."""
+    """How documents are downloaded. Credentials go only to `origin`, which is the first URL's."""
 
     network: "Callable[[], Network] | None" = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    tls: Tls | None = None
     origin: str = ""
 
 

@@ -113,16 +113,21 @@ class _Downloader:
         return Download(reply.body, url)
 
     def _request(self, url: str) -> Request:
-        """Credentials go to the origin that they were given for, also when it moves to HTTPS."""
+        own = self._access.headers if self._is_home(url) else {}
+        return Request("GET", url, {**HEADERS, **own})
+
+    def _is_home(self, url: str) -> bool:
+        """Whether it is on the origin that credentials were given for, or that moved to HTTPS."""
         home = origin_of(self._access.origin)
-        is_home = origin_of(url) in (home, home.replace("http://", "https://"))
-        return Request("GET", url, {**HEADERS, **self._access.headers} if is_home else HEADERS)
+        return origin_of(url) in (home, home.replace("http://", "https://"))
 
     async def _send(self, request: Request) -> Reply:
-        most = self._limits.document_bytes
+        tls, most = self._access.tls, self._limits.document_bytes
+        if tls and not self._is_home(request.url):
+            tls = tls.without_certificate()
         try:
             return await BLOCKING.io(
-                self._network.send(request, deadline=self._deadline, max_bytes=most)
+                self._network.send(request, deadline=self._deadline, max_bytes=most, tls=tls)
             )
         except TransportFault as fault:
             if fault.kind == "invalid_arguments":  # its message would quote the header

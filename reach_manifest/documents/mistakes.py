@@ -98,6 +98,8 @@ def place_after(text: str) -> tuple[int, int]:
 
 def other_data(data: Any) -> str:
     """What some data is, which is neither a manifest nor a description that can be imported."""
+    if data is None:
+        return f"{_NEITHER} It is empty."
     if not isinstance(data, dict) or not data:
         return _NEITHER
     if "reach" in data:

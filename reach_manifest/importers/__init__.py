@@ -19,6 +19,7 @@ from reach_manifest.documents import Document
 Node = dict[str, Any]
 Warn = Callable[[DataPath, str, str], None]  # takes a place, a rule and a message
 
+SIGN_IN = "OAuth sign-in"  # the kind of credential that needs `login`
 # Headers that are never a tool's parameters.
 SET_BY_CLIENT = frozenset(
     {"accept-encoding", "authorization", "connection", "content-encoding", "content-length"}

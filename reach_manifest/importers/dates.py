@@ -29,6 +29,7 @@ _SAYS_OTHER = r"(?i)^(sort|order) by|delimited|rfc.?(822|2822|1123|2616|7231)|ba
 _SAYS_TIME = r"(?i)date|time|\bday\b|日期|时间"
 _SAYS_ISO = r"(?i)(is[o0]|rfc)[\W_]{0,2}(8601|3339)|\biso[- ](date|time|format)"
 _SAYS_EPOCH = r"(?i)(?<![a-z])(unix|epoch(?!s)|posix)|(since|from|after).{0,25}\b1970"
+_SAYS_TIME_TOO = r"(?i)hh:?mm|(with|without|optional\w*|or) (an? |the )?(date.?)?time(?! ?zone)"
 _SAYS_STAMP = r"(?i)time ?stamp|时间戳"
 _OTHER_EPOCH = r"(?i)(micro|nano)|[微纳]秒|(days|hours|minutes|weeks) (since|from)"
 _MILLISECONDS = r"(?i)mill?i.?s|(?<![a-z])(ms|msecs?)(?![a-z])|毫秒|13 ?(位|digit)"
@@ -81,12 +82,10 @@ def moment(facts: Facts, *, is_text: bool) -> Guess | None:
         return None
     says_iso = re.search(_SAYS_ISO, f"{facts.format} {facts.description}")
     if says_iso and re.search(r"(?i)8601\W{0,3}duration|duration.{0,30}8601", facts.description):
-        return Guess(
-            {"format": "duration", "inferred": True}, "it is described as an ISO 8601 duration"
-        )
+        return Guess({"format": "duration", "inferred": True}, "it is described as a duration")
     shown = _example_layouts(facts) or _sample_layouts(facts.description, whole=False)
     if stated or shown:
-        is_only_way = len(stated | shown) == 1 and not re.search(_SAYS_EPOCH, facts.description)
+        is_only_way = len(stated | shown) == 1 and not _offers_more(facts.description, stated)
         return _by_layout(facts, stated, shown, is_only_way and bool(stated or not says_iso))
     if declared:
         return Guess({"format": declared, "inferred": True}, f"its format is `{facts.format}`")
@@ -115,6 +114,13 @@ def samples_of(schema: Node) -> tuple[str, ...]:
     """A schema's examples and its default, as text."""
     given = [*schema.get("examples", ()), schema.get("server_default")]
     return tuple(as_text(value) for value in given if type(value) in (str, int) and value != "")
+
+
+def _offers_more(prose: str, stated: dict[str, str]) -> bool:
+    """Whether prose allows more than the layout that it gives, as `YYYY-MM-DD[THH:MM]` does."""
+    for said in stated.values():
+        prose = prose.replace(said, "")
+    return bool(re.search(_SAYS_EPOCH, prose) or re.search(_SAYS_TIME_TOO, prose))
 
 
 def _declared_format(spelling: str) -> str | None:
@@ -178,9 +184,7 @@ def _epoch(facts: Facts) -> Guess | None:
     if len(lengths) == 1:
         in_milliseconds = lengths == {13}
     elif epoch or re.search(_MILLISECONDS, said) or re.search(_SECONDS, said):
-        in_milliseconds = bool(re.search(_MILLISECONDS, said))
-        if in_milliseconds and re.search(r"(?i)\bnot (in )?(milli|ms)", said):
-            in_milliseconds = False
+        in_milliseconds = bool(re.search(_MILLISECONDS, re.sub(r"\bnot (in )?\w+", "", said)))
     else:
         return None
     keys = {"wire_format": "unix_ms" if in_milliseconds else "unix", "inferred": True}

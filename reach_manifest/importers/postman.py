@@ -64,14 +64,14 @@ def _sample(item: Node, at: DataPath) -> Sample | None:
     request = item.get("request")
     request = {"url": request} if isinstance(request, str) else mapping(request)
     url, query = _url(request.get("url"))
-    method = text(request.get("method")).upper() or "GET"
+    method = text(request.get("method")).strip().upper() or "GET"
     if not (is_http_url(url) and re.fullmatch("[A-Z]+", method)):
         return None
     sample = Sample(
         method=method,
         url=url,
         at=at,
-        name=text(item.get("name")),
+        name=" ".join(text(item.get("name")).split()),
         description=_description(request) or _description(item),
         path_values=_pairs(mapping(request.get("url")).get("variable")),
         query=query,
@@ -153,12 +153,15 @@ def _add_auth(samples: Samples, sample: Sample, auth: Node, at: DataPath) -> Non
 
 
 def _oauth(fields: dict[str, str]) -> Node:
-    """Client credentials, if the collection says where to send them. Otherwise a user's token."""
-    url, scope = fields.get("accessTokenUrl", ""), fields.get("scope", "")
-    is_whole = re.fullmatch(r"https?://[^{}?@]+", url) and "{" not in scope
-    if fields.get("grant_type") != "client_credentials" or not is_whole:
+    """The flow that gets a token, if the collection says where. Otherwise the token itself."""
+    urls = {"token_url": fields.get("accessTokenUrl", "")}
+    grant, scope = fields.get("grant_type", "authorization_code"), fields.get("scope", "")
+    if grant.startswith("authorization_code"):
+        urls = {"authorize_url": fields.get("authUrl", "")} | urls
+    is_known = grant.startswith(("authorization_code", "client_credentials")) and "{" not in scope
+    if not (is_known and all(re.fullmatch(r"https?://[^{}?@]+", url) for url in urls.values())):
         return {"type": "bearer"}
-    entry: Node = {"type": "oauth2", "token_url": url}
+    entry: Node = {"type": "oauth2", **urls}
     if scope:
         entry["scopes"] = scope.split()
     if fields.get("client_authentication") == "body":

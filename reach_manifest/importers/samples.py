@@ -17,7 +17,15 @@ from reach_manifest.core.secrets import secrets_in
 from reach_manifest.core.text import squashed
 from reach_manifest.documents import Document
 from reach_manifest.expressions import escape
-from reach_manifest.importers import Conversion, Credential, Node, Options, Response, mapping
+from reach_manifest.importers import (
+    SIGN_IN,
+    Conversion,
+    Credential,
+    Node,
+    Options,
+    Response,
+    mapping,
+)
 from reach_manifest.importers.answers import param_role, schema_of
 from reach_manifest.importers.infer import infer_values
 from reach_manifest.importers.names import (
@@ -213,11 +221,13 @@ class Samples:
             is_cookie = credential_name(entry) == "cookie"
             ends = {"token": "COOKIE"} if is_cookie else _VARIABLES[entry["type"]]
             names = {word: self._new_variable(end) for word, end in ends.items()}
+            variables = {word: f"${{{name}}}" for word, name in names.items()}
             kind = _KINDS.get(entry["type"]) or f"{entry['in']} key"
+            if "authorize_url" in entry:  # a public client has no secret
+                kind, variables["client_secret"] = SIGN_IN, f"${{{names['client_secret']}:-}}"
             credential = Credential(
                 entry.get("name", "Authorization"), kind, tuple(names.values()), origins
             )
-            variables = {word: f"${{{name}}}" for word, name in names.items()}
             self._credentials[key] = {"type": entry["type"]} | variables | entry, credential
         return self._credentials[key][0]
 

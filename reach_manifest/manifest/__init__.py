@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from reach_manifest import documents
+from reach_manifest import documents, expressions
 from reach_manifest.core.config import DEFAULT_LIMITS, Limits
 from reach_manifest.core.diagnostics import ManifestError
+from reach_manifest.core.rules import Tls
 from reach_manifest.documents import ANONYMOUS, Access, Document, collector_paused, is_url
 from reach_manifest.manifest.build import Overrides, build_tools, resolve_chains
 from reach_manifest.manifest.format import FORMAT_SCHEMA, check_structure
@@ -137,7 +138,10 @@ class _Loader:
             )
         beside = document.location.parent if document.location else Path()
         try:
-            linked = self._read(place if is_url(place) else beside / place)
+            if is_url(place):
+                linked = documents.read(place, self.limits, self._access_for(manifest))
+            else:
+                linked = self._read(beside / place)
         except ManifestError as error:
             if (first := error.diagnostics[0]).rule != "unreadable":
                 raise
@@ -147,6 +151,22 @@ class _Loader:
             message = f"{linked.name} is not an OpenAPI document or a Postman collection."
             raise ManifestError(document.diagnose(("openapi",), "not-openapi", message))
         self._link(manifest, linked)
+
+    def _access_for(self, manifest: Manifest) -> Access:
+        """A linked document is downloaded with its manifest's `tls`."""
+        if "tls" not in manifest.data:
+            return self.access
+
+        def expand(text: str) -> str:
+            return str(expressions.expand(text, {}, lambda *_: None, folder=manifest.folder))
+
+        try:
+            tls = Tls(**manifest.data["tls"]).located(manifest.folder, expand)
+        except expressions.ExpressionError as error:
+            message = f"Cannot download the document with this `tls`: {error}"
+            found = manifest.document.diagnose(("tls",), "invalid-value", message)
+            raise ManifestError(found) from error
+        return replace(self.access, tls=tls)
 
     def _link(self, manifest: Manifest, document: Document) -> None:
         from reach_manifest.importers import convert

@@ -177,3 +177,25 @@ def test_a_token_is_asked_for_the_scopes_of_the_chosen_tools_alone():
     document = spec({"/a": methods}, components={"securitySchemes": {"o": scheme}})
     conversion = converted(document, variables="M", picks=lambda name, _: name != "delete_a")
     assert conversion.data["auth"]["scopes"] == ["read", "write"]
+
+
+@pytest.mark.parametrize("is_swagger", [False, True])
+def test_the_authorization_code_flow_is_written_for_login(cli, tmp_path, is_swagger):
+    flow = {"authorizationUrl": "https://id.example.com/authorize", "tokenUrl": "/token"}
+    scheme = {"type": "oauth2", "flows": {"authorizationCode": flow}}
+    document = one() | {"components": {"securitySchemes": {"o": scheme}}}
+    if is_swagger:
+        scheme = {"type": "oauth2", "flow": "accessCode"} | flow
+        document = swagger("GET /") | {"securityDefinitions": {"o": scheme}}
+    (tmp_path / "api.json").write_text(json.dumps(document | {"security": [{"o": ["read"]}]}))
+    done = cli("import", tmp_path / "api.json", "-o", path := tmp_path / "m.json")
+    assert f"reach-manifest login {path}" in done.stderr
+    assert json.loads(path.read_text())["auth"] == {
+        "type": "oauth2",
+        "authorize_url": "https://id.example.com/authorize",
+        "token_url": "https://api.example.com/token",
+        "client_id": "${REACH_M_CLIENT_ID}",
+        "client_secret": "${REACH_M_CLIENT_SECRET:-}",
+        "scopes": ["read"],
+    }
+    assert Toolbox.load(path).tools

@@ -77,6 +77,8 @@ def test_yesterday_is_spelled_as_the_api_wants(name, schema, description, expect
         ("day", TEXT, "As dd/MM/yyyy.", "03/04/2027"),
         ("day", TEXT | {"example": "2020-01-01T10:00"}, "As YYYY-MM-DD.", "2027-01-05T09:30"),
         ("startDate", TEXT, "", "03/04/2027"),
+        ("start", TEXT, "As YYYY-MM-DD[THH:MM].", "2027-01-05T09:30"),
+        ("start", TEXT, "As YYYY-MM-DD, with or without a time.", "2027-01-05 09:30"),
         ("startDate", TEXT, "", "2027-01-05 00:00:00"),
         ("start", TEXT, "In ISO 8601.", "2027-01-05"),
         ("start", TEXT, "As YYYY-MM-DD or YYYY-MM-DD HH:MM.", "2027-01-05"),

@@ -12,6 +12,7 @@ from reach_manifest.documents import read
 from tests.conftest import NOW
 from tests.importers.specs import every_text
 
+URL = "https://mill.example.com"
 SECRET = "s3cr3t-of-the-mill"
 
 
@@ -114,7 +115,23 @@ def test_each_request_gets_the_nearest_auth(api, other_api, cli, monkeypatch, tm
     ]
 
 
-URL = "https://mill.example.com"
+@pytest.mark.parametrize(
+    ("grant", "keys"),
+    [
+        ("client_credentials", {"token_url", "client_id", "client_secret"}),
+        ("authorization_code", {"authorize_url", "token_url", "client_id", "client_secret"}),
+        ("implicit", {"token"}),
+    ],
+)
+def test_a_collections_oauth_flow(cli, tmp_path, grant, keys):
+    fields = pairs(grant_type=grant, authUrl=URL, accessTokenUrl=URL, clientSecret=SECRET)
+    item = request("a", "GET", URL, auth={"type": "oauth2", "oauth2": fields})
+    (tmp_path / "c.json").write_text(json.dumps(collection(item)))
+    assert cli("import", "c.json", "-o", "m.yaml").exit_code == 0
+    assert read("m.yaml").data["auth"].keys() == {"type", *keys}
+    assert SECRET not in (tmp_path / "m.yaml").read_text()
+
+
 PLANTED = [
     request("a", "GET", URL, auth={"type": "basic", "basic": pairs(password=SECRET)}),
     request("a", "GET", URL, header=pairs(**{"X-Api-Key": SECRET}), description=f"Use {SECRET}"),

@@ -3,13 +3,15 @@
 import base64
 import json
 import random
+import ssl
 
 import httpx
 import pytest
+import trustme
 
 from reach_manifest import ManifestError, Toolbox, documents
 from tests.importers.specs import TEXT, body, obj, one, ref
-from tests.servers import Reply
+from tests.servers import Api, Reply
 
 DOCUMENT = one("GET /sacks")
 SPEC = json.dumps(DOCUMENT)
@@ -86,6 +88,22 @@ def test_credentials_go_to_the_documents_own_files_and_nowhere_else(api, other_a
 def test_a_download_goes_through_the_programs_transport():
     transport = httpx.MockTransport(lambda request: httpx.Response(200, json=DOCUMENT))
     assert list(Toolbox.load("http://127.0.0.1:9/api.json", transport=transport).tools) == ["act"]
+
+
+def test_a_linked_document_is_downloaded_with_the_manifests_tls(tmp_path):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    server = Api()
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    server.answer(DOCUMENT)
+    manifest = {"reach": 1, "name": "mill", "openapi": server.url.replace("http", "https")}
+    (tmp_path / "m.json").write_text(json.dumps(manifest | {"tls": {"ca": "ca.pem"}}))
+    with server:
+        with pytest.raises(ManifestError, match="certificate"):
+            Toolbox.load(manifest)
+        with Toolbox.load(tmp_path / "m.json") as box:
+            assert list(box.tools) == ["act"]
 
 
 def test_a_refused_download_says_how_to_sign_in(api):

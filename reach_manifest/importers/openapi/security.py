@@ -7,7 +7,7 @@ from typing import Any
 
 from reach_manifest.core.routes import written_origin
 from reach_manifest.expressions import escape
-from reach_manifest.importers import Credential, Node, is_true, listed, mapping, text
+from reach_manifest.importers import SIGN_IN, Credential, Node, is_true, listed, mapping, text
 from reach_manifest.importers.names import identifier, unused
 from reach_manifest.importers.openapi.document import Operation, Source, key_of
 from reach_manifest.importers.openapi.swagger import security_schemes
@@ -18,6 +18,7 @@ Way = tuple[str, ...]  # the schemes that together let a call in; none when it n
 # Best first, each with the ends of its variables' names.
 _KINDS = {
     "bearer token": ("TOKEN",),
+    SIGN_IN: ("CLIENT_ID", "CLIENT_SECRET"),
     "OAuth client": ("CLIENT_ID", "CLIENT_SECRET"),
     "header key": ("KEY",),
     "basic login": ("USERNAME", "PASSWORD"),
@@ -151,14 +152,28 @@ def _origin(url: str | None) -> str | None:
     return written_origin(url) if url and "://" in url else None
 
 
-def _token_url(scheme: Node) -> str:
-    return text(mapping(mapping(scheme.get("flows")).get("clientCredentials")).get("tokenUrl"))
+def _flow_url(scheme: Node, flow: str, key: str = "tokenUrl") -> str:
+    return text(mapping(mapping(scheme.get("flows")).get(flow)).get(key))
+
+
+def _sign_in_urls(scheme: Node) -> list[str]:
+    return [_flow_url(scheme, "authorizationCode", key) for key in ("authorizationUrl", "tokenUrl")]
+
+
+def _on_server(url: str, server: str | None) -> str:
+    """A URL of a scheme, which may be relative to the API's server."""
+    if "://" in url:
+        return escape(url)
+    home = _origin(server) if url.startswith("/") else server
+    return f"{home or ''}/{escape(url.lstrip('/'))}"
 
 
 def _kind(scheme: Node) -> str:
     match text(scheme.get("type")).lower(), text(scheme.get("scheme")).lower():
-        case "oauth2", _ if _token_url(scheme):
+        case "oauth2", _ if _flow_url(scheme, "clientCredentials"):
             return "OAuth client"
+        case "oauth2", _ if all(_sign_in_urls(scheme)):
+            return SIGN_IN
         case ("oauth2" | "openidconnect", _) | ("http", "bearer"):
             return "bearer token"
         case "http", "basic":
@@ -169,20 +184,23 @@ def _kind(scheme: Node) -> str:
 
 
 def _entry(scheme: Node, secrets: list[str], scopes: list[str], server: str | None) -> Node:
-    match _kind(scheme):
-        case "bearer token":
-            return {"type": "bearer", "token": secrets[0]}
-        case "basic login":
-            return {"type": "basic", "username": secrets[0], "password": secrets[1]}
-        case "OAuth client":
-            url = _token_url(scheme)
-            home = (_origin(server) if url.startswith("/") else server) or ""
-            return {
-                "type": "oauth2",
-                "token_url": escape(url) if "://" in url else f"{home}/{escape(url.lstrip('/'))}",
-                "client_id": secrets[0],
-                "client_secret": secrets[1],
-            } | ({"scopes": [escape(scope) for scope in scopes]} if scopes else {})
+    """An entry of `auth`. `secrets` are its variables, in the order of `_KINDS`."""
+    kind = _kind(scheme)
+    if kind == "bearer token":
+        return {"type": "bearer", "token": secrets[0]}
+    if kind == "basic login":
+        return {"type": "basic", "username": secrets[0], "password": secrets[1]}
+    if kind in (SIGN_IN, "OAuth client"):
+        urls = {"token_url": _flow_url(scheme, "clientCredentials")}
+        if kind == SIGN_IN:
+            urls = dict(zip(("authorize_url", "token_url"), _sign_in_urls(scheme), strict=True))
+            secrets[1] = re.sub(r"(:-)?\}", ":-}", secrets[1])  # a public client has none
+        return {
+            "type": "oauth2",
+            **{key: _on_server(url, server) for key, url in urls.items()},
+            "client_id": secrets[0],
+            "client_secret": secrets[1],
+        } | ({"scopes": [escape(scope) for scope in scopes]} if scopes else {})
     return {
         "type": "api_key",
         "token": secrets[0],
