@@ -90,7 +90,9 @@ _SUCCESS_CODE = (
 )
 _SUCCESS_THEN_CODE = rf"(?i){_SUCCESS}(?:标记|时|为|是|返回|[ :：=]|is|returns)*(\d{{1,6}})(?!\d)"
 
-_READS = "get|list|search|query|find|filter|count|fetch|lookup|describe|paged?|retrieve"
+_READS = (
+    "get|list|search|query|find|filter|count|fetch|lookup|describe|pag(ed?|inate)|retrieve|history"
+)
 _CHANGES = (
     "(creat|updat|delet|remov|sav|generat|replac)es?|(add|edit|mark|start|run|send|import|upload"
     "|insert|clear|reset|cancel|submit|register|pin|renew|rebuild|set|put)s?"
@@ -196,7 +198,9 @@ def paging(tool: Node, response: Response, shared: Node) -> Guess | None:
     if has_link and (params or page.rows):
         guess: Guess | None = Guess({"next": "link"}, "the answer has a Link header")
     else:
-        guess = _by_url(page, params) or _by_cursor(page, params, tool) or _by_count(page, params)
+        # The URL that a POST's answer gives may want another method.
+        guess = _by_url(page, params) if tool["http"].startswith("GET ") else None
+        guess = guess or _by_cursor(page, params, tool) or _by_count(page, params)
     if guess is None:
         return None
     items = {"items": ".".join(page.rows.path)} if page.rows and page.rows.path else {}
@@ -212,12 +216,15 @@ def looks_like_a_read(name: str, tool: Node) -> bool:
     summary = tool.get("description", "").partition(". ")[0].partition("。")[0]
     segment = words(re.split("[/:]", PLACEHOLDER.sub("", path).rstrip("/"))[-1])
     own, said = words(name), words(summary.replace(path, ""))
-    says_change = any(_is_named(word, _CHANGES) for word in (*own, *segment, *said[:4]))
-    if says_change or re.search(_CHANGES_IN_CHINESE, summary):
+    verbs = (*own[:1], *said[:1])
+    # Beside a path that ends in `/filter`, the `run` of `read_flow_runs` is only a noun.
+    ends_in_read = len(segment) == 1 and _is_named(segment[0], _READS)
+    suspects = verbs if ends_in_read else (*own, *segment, *said[:4])
+    if any(_is_named(word, _CHANGES) for word in suspects) or re.search(
+        _CHANGES_IN_CHINESE, summary
+    ):
         return False
-    says_read = any(
-        _is_named(v, _READS) for v in (*own[:1], *segment[:1], *segment[-1:], *said[:1])
-    )
+    says_read = any(_is_named(verb, _READS) for verb in (*verbs, *segment[:1], *segment[-1:]))
     return says_read or bool(re.search(_READS_IN_CHINESE, summary))
 
 

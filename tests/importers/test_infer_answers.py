@@ -221,7 +221,7 @@ def test_a_flag_that_is_not_stated_or_is_a_records_is_left_alone(shape):
 @pytest.mark.parametrize(
     ("name", "path", "description", "expected"),
     [
-        ("read_flows", "/flows/filter", "Read Flows", True),
+        ("read_flow_runs", "/flow_runs/filter", "Read Flow Runs", True),
         ("pageUsingPOST", "/user/page", "分页查询用户", True),
         ("queryDatabase", "/databases/{id}/query", "Query a database", True),
         ("createFilter", "/filter", "Create a filter", False),
