@@ -5,6 +5,7 @@ for `re` to compile when a document first needs one.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
@@ -73,7 +74,7 @@ _ROWS = (
 )
 _NEXT_HEADERS = "(x)?(ms)?(next(page)?(cursor|token)|continuation(token)?|(next)?cursor)"
 _MOST_DEPTH = 3
-_MOST_FIELDS = 200  # at each depth
+_MOST_FIELDS = 200  # at each depth, and as many items of a sample
 _WRAPPER_FIELDS = 24  # an object with more than this is a record, and wraps no page
 _LONGEST_PROSE = 1_000
 
@@ -141,7 +142,10 @@ class _Field(NamedTuple):
     def kinds(self) -> set[str]:
         declared = listed(self.schema.get("type")) or [self.schema.get("type")]
         implied = {"items": "array", "properties": "object"}
-        return {*map(text, declared), *(implied[k] for k in implied if k in self.schema)} - {""}
+        return {*map(text, declared), *(implied[k] for k in implied if k in self.schema)} - {
+            "",
+            "null",
+        }
 
     @property
     def role(self) -> Role | None:
@@ -236,16 +240,30 @@ def param_role(wire: str) -> ParamRole | None:
     return cast(ParamRole, found.lastgroup) if found else None
 
 
-def schema_of(sample: object, depth: int = 2 * _MOST_DEPTH) -> Node:
-    """The schema of a sample answer, for one that has none. A list's first item stands for all."""
-    if sample is None or not depth:
+def schema_of(*samples: object, levels: int = 24) -> Node:
+    """A schema that fits some sample answers, for an operation that declares none."""
+    if not levels:
         return {}
-    schema: Node = {"type": type_of(sample)}
-    if isinstance(sample, dict):
-        return schema | {"properties": {k: schema_of(v, depth - 1) for k, v in sample.items()}}
-    if isinstance(sample, list):
-        return schema | {"items": schema_of(next(iter(sample), None), depth - 1)}
-    return schema | {"example": sample}
+    samples = samples[:_MOST_FIELDS]
+    schema: Node = {"type": [*dict.fromkeys(map(type_of, samples))]}
+    if records := [sample for sample in samples if isinstance(sample, dict)]:
+        columns = defaultdict(list)
+        for record in records:
+            for key, item in islice(record.items(), _MOST_FIELDS):
+                columns[key].append(item)
+        schema["required"] = [key for key, cells in columns.items() if len(cells) == len(records)]
+        schema["properties"] = {
+            key: schema_of(*cells, levels=levels - 1)
+            for key, cells in islice(columns.items(), _MOST_FIELDS)
+        }
+    lists = (sample[:_MOST_FIELDS] for sample in samples if isinstance(sample, list))
+    if items := [item for held in lists for item in held]:
+        schema["items"] = schema_of(*items, levels=levels - 1)
+    if texts := [sample for sample in samples if isinstance(sample, str)]:
+        schema["example"] = texts[0]
+        if all(re.fullmatch(r"-?[0-9]+\.[0-9]+", each) for each in texts):
+            schema["format"] = "decimal"
+    return schema
 
 
 def _paging_params(tool: Node, shared: Node) -> _Params:
@@ -349,7 +367,7 @@ def _by_url(page: _Page, params: _Params) -> Guess | None:
             or any(sample.startswith(("http://", "https://", "/", "?")) for sample in samples)
             or (field.name == "next" and params.keys() <= {"size"})
         )
-        if is_url and field.kinds <= {"string", "null"}:
+        if is_url and field.kinds <= {"string"}:
             return Guess({"next": _template(field.expression)}, f"{field} is the next page's URL")
     return None
 
@@ -474,7 +492,7 @@ def _failure_flag(response: Response) -> Guess | None:
     for name, written in fields.items():
         schema = _resolved(response, written)
         is_code = _is_named(name, _CODES) and (is_envelope or name not in ("code", "status"))
-        if is_envelope and _is_named(name, _FLAGS) and schema.get("type") == "boolean":
+        if is_envelope and _is_named(name, _FLAGS) and _Field((), schema).kinds == {"boolean"}:
             test, evidence = "== false", f"the answer has `{name}` beside `{message}`"
         elif is_code and (codes := _success_codes(text(schema.get("description")))):
             # As numbers and as text, since documents often mistake the one for the other.

@@ -15,6 +15,7 @@ NESTED_DELIMITER = "x-reach-delimiter"  # becomes the `delimiter` of a list insi
 
 _STYLES = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
 _DELIMITERS = {"ssv": " ", "tsv": "\t", "pipes": "|"}
+_FIELD_WORDS = {"formData": "a form's field", "field": "a field of the body"}
 _SCALARS = ("string", "integer", "number", "boolean")
 
 
@@ -112,12 +113,9 @@ def relocated(
     moved = []
     for old, at in parameters:
         if (where := place_of(old)) != old["in"]:
-            taken_for = {"formData": "a form's field", "field": "a field of the body"}
-            message = (
-                f"`{old['name']}` cannot be in the {old['in']} as declared, so it is taken for "
-            )
-            message += taken_for.get(where, f"a {where} parameter") + "."
-            warn(at, "invalid-parameter", message)
+            fault = f"`{old['name']}` cannot be in the {old['in']} as declared"
+            meant = _FIELD_WORDS.get(where, f"a {where} parameter")
+            warn(at, "invalid-parameter", f"{fault}, so it is taken for {meant}.")
             old = old | {"in": where}
         moved.append((old, at))
     return moved
