@@ -38,8 +38,8 @@ _NO_ANSWER = {
     "empty": ("The model's answer is empty.", "Your reply was empty. Call a tool, or answer."),
     "attempt": (
         "The model wrote a call that cannot be run as it stands.",
-        "That call was not run. Send it again with no other text, well formed, and to one of the "
-        "tools that you were given.",
+        "That reply is neither a call nor an answer. Calls that have a result are done, so do not "
+        "repeat them. Send one well-formed call and no other text, or answer in plain words.",
     ),
     "mention": (
         "The model's reply has a call inside its text.",

@@ -29,7 +29,7 @@ _SIMPLE_PATTERN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _MOST_REPEATS = 1_000  # llama.cpp writes a rule for each, and gives up at 2,000
-_FORMATS = {  # those that vLLM's grammars know. `binary` never gets this far
+_FORMATS = {  # those that vLLM's grammars know, and `binary`, which the pruner removes
     *("date", "time", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"),
     *("uri", "binary"),
 }
@@ -50,7 +50,7 @@ _COPIED_BYTES, _COPIED_DEPTH = 8_000, 3
 
 
 def _is_too_complex(pattern: str) -> bool:
-    """A `|` outside all groups counts too: `^a|b$` anchors each side at only one end."""
+    """Whether llama.cpp would refuse or misread a pattern. It takes `^a|b$` for `^(a|b)$`."""
     if not _SIMPLE_PATTERN.fullmatch(pattern):
         return True
     depth = 0

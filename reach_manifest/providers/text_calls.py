@@ -60,8 +60,10 @@ _KEYWORD_ARGUMENT = re.compile(r"\s*+(?:\w++\s*+[=:]|\Z)")
 _NAME_KEYS = ("name", "tool", "tool_name", "function")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 
+# A result's tag counts too: a model that writes one has made the result up.
 _CALL_TAG = re.compile(
-    r"<(?:\w+:)?tool_?call|<function[=_]|invoke name=|\[TOOL_CALLS\]|<[|｜](?:tool|python_tag)",
+    r"<(?:\w+:)?tool_?(?:call|response)|<function[=_]|<invoke name=|\[TOOL_CALLS\]"
+    r"|<[|｜](?:tool|python_tag|DSML)",
     re.IGNORECASE,
 )
 _LIST_OF_CALLS = re.compile(rf"\s*+\[{_NAME}\(\w++=")

@@ -109,6 +109,7 @@ EXAMPLE = 'You could write get_stock(item="tea") to see.'
             "model_error",
             0,
         ),
+        (["<tool_response>5 left</tool_response>"] * 3, "model_error", 0),
         ([EXAMPLE] * 2, "answered", 0),
         ([f"It looks like `{TAGGED}`, see?"] * 2, "answered", 0),
         (["", " \n", "<think>Hm.</think>"], "model_error", 0),
