@@ -15,7 +15,7 @@ _NO_FAULT = re.compile(r"Missing request body|assignees`: None ")
 def faults(name, document):
     """What the manifest declares, sends or reads that the document does not have."""
     path = shipped_folder("manifests") / f"{name}.yaml"
-    _, tools = runner.load([path], "http://127.0.0.1:9/v1", offline=True)
+    _, tools = runner.load([path], "http://127.0.0.1:9/v1", offline=True, infer=False)
     judge = Conformance(Document(name=name, data=document))
     routes = {_shape(route): route for route in document["paths"]}
     for tool in (tool for tool in tools.values() if tool.route):
