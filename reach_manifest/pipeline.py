@@ -18,6 +18,7 @@ from reach_manifest.core.drivers import BLOCKING, Driver, Runner, block
 from reach_manifest.core.result import Answer, Call, Failure, Note, Repair, Result
 from reach_manifest.core.secrets import (
     MASK,
+    Secret,
     Secrets,
     is_secret_name,
     password_fields,
@@ -28,7 +29,7 @@ from reach_manifest.core.secrets import (
 from reach_manifest.core.text import clip
 from reach_manifest.core.tool import SKIP_ROWS, Http
 from reach_manifest.runtime import Runtime, approval, tracing
-from reach_manifest.runtime.approval import Approval
+from reach_manifest.runtime.approval import Approval, Asked
 from reach_manifest.runtime.context import CallContext, Stages
 from reach_manifest.runtime.index import ToolIndex
 
@@ -74,7 +75,8 @@ async def perform(context: CallContext, stages: Stages | None = None) -> Result:
             block(audit.finish(context, "cancelled", None, BLOCKING))
             raise
         finish_span(result)
-    await audit.finish(context, result.outcome, result, context.driver)
+    ending = "asked" if isinstance(context.failure, Asked) else result.outcome
+    await audit.finish(context, ending, result, context.driver)
     return result
 
 
@@ -124,7 +126,7 @@ def check_call(context: CallContext) -> None:
     context.repairs = call.repairs  # those made before a pause for approval
     reachable = tools.all if context.is_step else tools.offered
     tool = tools.all.get(call.tool)
-    if tool is None or (tool.enabled and tool.name not in reachable):
+    if tool is None or (tool.name not in reachable and (tool.enabled or tool.hidden)):
         name, renamed = repair.find_tool(call.tool, reachable)
         tool = reachable[name]
         context.repairs += renamed
@@ -136,6 +138,7 @@ def check_call(context: CallContext) -> None:
         raise Failure("invalid_arguments", "The call was cut off before its end.", hint)
     _check_arguments(context, call.arguments)
     if given := context.settings.context:
+        context.secrets.add(*(value for value in given.values() if isinstance(value, Secret)))
         for value in values_under(given, partial(is_secret_name, service=tool.service)):
             context.secrets.add_if_named("secret", value)
 
@@ -265,6 +268,7 @@ async def _succeeded(context: CallContext, answer: Answer) -> Result:
         data=data,
         truncated=rendered.truncated,
         caveats=tuple(caveats),
+        attachment=answer.attachment,
     )
 
 

@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from reach_manifest.runtime.context import CallContext
 
 F = TypeVar("F", bound=Callable[..., Any])
+Box = TypeVar("Box", bound="Toolbox")
 Arguments = Mapping[str, Any] | str | None
 Patterns = str | Sequence[str] | None
 Mode = Literal["perform", "check", "preview"]  # how far a call goes
@@ -288,8 +289,7 @@ class Toolbox(Toolset):
             changes["approve"] = approve
         if files is not _KEEP:
             changes["files"] = _folder(files)
-        view = copy(self)
-        view._settings = replace(self._settings, **changes)
+        view = with_settings(self, **changes)
         if include is not None or exclude is not None:
             selection = manifest.Selection(include, exclude)
             view._index = ToolIndex(selection.narrow(self._index.all.values()))
@@ -323,9 +323,27 @@ def box_of(toolset: Toolset) -> Toolbox:
     return toolset._box
 
 
+def every_tool(toolset: Toolset) -> Iterable[Tool]:
+    """The real tools, hidden ones too."""
+    return toolset._box._index.all.values()
+
+
+def with_tools_of(box: Toolbox, other: Toolbox) -> Toolbox:
+    """A toolbox with another's tools, which keeps its own settings and all that it has learned."""
+    swapped = copy(box)
+    swapped._index, swapped._diagnostics = other._index, other._diagnostics
+    return swapped
+
+
+def with_settings(box: Box, **changes: Any) -> Box:
+    view = copy(box)
+    view._settings = replace(box._settings, **changes)
+    return view
+
+
 def contexts(toolset: Toolset, driver: "Driver") -> "Iterator[CallContext]":
     """A context for each tool, hidden ones too, to work with its credentials outside a call."""
-    for tool in toolset._box._index.all.values():
+    for tool in every_tool(toolset):
         context = toolset._context(Call(tool=tool.name), driver)
         context.found = tool
         yield context

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from reach_manifest.cli import agent, author, operate, signin, tools
+from reach_manifest.cli import agent, audit, author, serve, signin, tools
 from reach_manifest.cli.common import Commands
 
 # In the order of `--help`. Each command imports the library only when it runs.
@@ -23,8 +23,8 @@ _COMMANDS = (
     tools.call_command,
     agent.run_command,
     agent.eval_command,
-    operate.serve_command,
-    operate.audit_command,
+    serve.serve_command,
+    audit.audit_command,
 )
 
 

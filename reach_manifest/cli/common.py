@@ -164,6 +164,12 @@ store_option = click.option(
     metavar="URL",
     help="A Redis that several machines share. They also need a common REACH_SEAL_KEY.",
 )
+access_option = click.option(
+    "--access",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="Who gets which tools. A client that no rule matches gets none.",
+)
 calling_options = _all_of(
     click.option(
         "--files", type=click.Path(file_okay=False), help="The folder for uploads and downloads."

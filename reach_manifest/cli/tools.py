@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from reach_manifest.cli.common import (
+    access_option,
     ask_on_terminal,
     calling_options,
     load_toolbox,
@@ -94,10 +95,22 @@ _LEAST_ROOM = 30
 @click.option(
     "--limit", type=click.IntRange(1), default=10, show_default=True, help="The most hits to show."
 )
+@access_option
+@click.option("--as", "client", metavar="NAME", help="Show what --access gives this client.")
+@click.option(
+    "--group", "groups", multiple=True, metavar="NAME", help="One of that client's groups."
+)
 @dialect_option
 @source_options
 def list_command(
-    source: str, words: tuple[str, ...], limit: int, dialect: str, **options: Any
+    source: str,
+    words: tuple[str, ...],
+    limit: int,
+    dialect: str,
+    access: Path | None,
+    client: str | None,
+    groups: tuple[str, ...],
+    **options: Any,
 ) -> None:
     """Show each tool's effect and roughly how many tokens it costs a model.
 
@@ -110,6 +123,12 @@ def list_command(
     from reach_manifest.providers import compile_tools, estimate_tokens
 
     box = load_toolbox(source, **options)
+    if bool(access) != bool(client or groups):
+        raise click.UsageError("--access goes with --as or --group.")
+    if access:
+        from reach_manifest.manifest.access import read_access, rule_for
+
+        box = box.bind(**rule_for(read_access(access), client, groups).view)
     query = " ".join(words)
     if query in box.tools:
         tools = [box.tools[query]]

@@ -27,6 +27,7 @@ class Limits:
     response_bytes: int = 32 * MB
     response_records: int = 2_000_000  # objects and lists in one answer
     file_bytes: int = 100 * MB
+    attachment_bytes: int = 3 * MB  # of an image or a file that is sent to an MCP host
     call_seconds: float = 30
     retries: int = 2
     redirects: int = 5

@@ -147,6 +147,14 @@ class Rows:
     stale: tuple[tuple[str, ...], ...] = ()  # the fields that tell the last page's place
 
 
+class Attachment(NamedTuple):
+    """An answer that is a file, such as an image."""
+
+    name: str
+    content_type: str
+    content: bytes
+
+
 class Unparsed(str):
     """An answer's text that no format made into data. A rule that takes it for data fails."""
 
@@ -163,6 +171,7 @@ class Answer:
     origin: str | None = None  # the API's base URL
     rows: Rows | None = None
     notes: tuple[Note, ...] = ()
+    attachment: Attachment | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -180,6 +189,7 @@ class Result:
     caveats: tuple[str, ...] = ()  # what `data` itself lacks, such as pages that were not read
     status: int | None = None  # of the last HTTP answer
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # the same's, masked
+    attachment: Attachment | None = field(default=None, repr=False)
 
     @classmethod
     def refusing(cls, call: Call, failure: Failure) -> Self:

@@ -167,6 +167,12 @@ def _field_endings(*declared: str) -> list[bytes]:
     return [f'{ending}":'.encode() for ending in (*_SURE_ENDINGS, *declared)]
 
 
+class Secret(str):
+    """A value of `context` that is a secret whatever its name."""
+
+    __slots__ = ()
+
+
 _FEW = 64  # spellings, up to which each is simply searched for
 _LONG_ENOUGH = 8  # a shorter secret is masked only where it stands as a word
 _SHORTEST_SETTING = 4

@@ -4,6 +4,7 @@ Each kind of store supplies three operations on bytes. Quotas, and waiting witho
 event loop, are written once on top of them.
 """
 
+import logging
 import os
 import threading
 import time
@@ -29,6 +30,7 @@ _SWEEP_SECONDS = 10
 _FILE_LOCK_SECONDS = 10
 _LONGEST_LOCK, _LOCK_POLL_SECONDS = 3600, 0.05
 _REDIS_SECONDS = 2
+_LOG_SECONDS = 10  # between the lines about one outage
 _REDIS_PREFIX = "reach:"
 
 
@@ -251,6 +253,7 @@ class RedisStore(Store):
     """For replicas on several machines. It connects on first use."""
 
     is_shared = True
+    _quiet_until = 0.0
 
     def __init__(self, url: str) -> None:
         try:
@@ -276,7 +279,11 @@ class RedisStore(Store):
         try:
             yield
         except (RedisError, TypeError) as error:  # a TypeError is an unknown option in the URL
-            raise StoreError(f"Redis failed: {str(error).rstrip('.')}") from None
+            message = f"Redis failed: {str(error).rstrip('.')}"
+            if time.monotonic() > self._quiet_until:
+                self._quiet_until = time.monotonic() + _LOG_SECONDS
+                logging.getLogger(__name__).error("%s", message)
+            raise StoreError(message) from None
 
     def _get(self, key: str) -> bytes | None:
         with self.translating_errors():

@@ -165,6 +165,7 @@ class Tool:
     fail_when: tuple[FailRule, ...] = field(default=(), repr=False)
     select: str | None = field(default=None, repr=False)
     summary: str | None = field(default=None, repr=False)  # inline, or the `template`'s text
+    confirm: str | None = field(default=None, repr=False)  # the wording of its approval
     keep: Literal["start", "end"] = "start"  # of an answer that has to be cut
     examples: tuple[Mapping[str, Any], ...] = field(default=(), repr=False)
     # What is worked out from the tool once and kept, such as its validator.

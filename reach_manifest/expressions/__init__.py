@@ -35,6 +35,7 @@ __all__ = [
     "map_strings",
     "probe",
     "render_template",
+    "unset_variables",
     "variable_names",
 ]
 
@@ -106,6 +107,19 @@ def _read_file(path: Path) -> str:
 
 def variable_names(text: str) -> list[str]:
     return [match["name"] for match in VARIABLE.finditer(text) if match["name"]]
+
+
+def unset_variables(value: Any) -> list[str]:
+    """The variables that `expand` would fail to read."""
+    found: dict[str, None] = {}
+
+    def check(text: str) -> None:
+        for match in VARIABLE.finditer(text) if "${" in text else ():
+            if match["name"] and match["fallback"] is None and match["name"] not in os.environ:
+                found[match["name"]] = None
+
+    map_strings(value, check)
+    return [*found]
 
 
 MAX_COUNT = 100_000  # a width, a repeat, or the bits of a whole number

@@ -272,7 +272,11 @@ class Endpoint:
             value = context.expand_setting(written, name) if is_setting else context.expand(written)
         except (MissingVariable, MissingField) as missing:
             names = (name, getattr(missing, "name", ""))
-            if is_personal or any(is_secret_name(each, service) for each in names):
+            if (
+                is_personal
+                or (is_setting and isinstance(missing, MissingField))
+                or any(is_secret_name(each, service) for each in names)
+            ):
                 raise Failure("auth", f"The credentials are missing: {missing}") from missing
             raise
         if is_personal and value in (

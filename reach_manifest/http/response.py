@@ -9,7 +9,15 @@ from urllib.parse import unquote, urlsplit
 from reach_manifest.core import jsondata
 from reach_manifest.core.headers import is_out_of_quota
 from reach_manifest.core.media import BYTES, is_text, media_type
-from reach_manifest.core.result import Answer, ErrorKind, Failure, Note, Unparsed, caveat
+from reach_manifest.core.result import (
+    Answer,
+    Attachment,
+    ErrorKind,
+    Failure,
+    Note,
+    Unparsed,
+    caveat,
+)
 from reach_manifest.core.rows import partial_content
 from reach_manifest.core.rules import Decoding
 from reach_manifest.core.tool import Http
@@ -58,10 +66,12 @@ def read_answer(context: CallContext, reply: Reply, base_url: str, decoding: Dec
     )
     notes: list[Note] = []
     data: Any = None
+    attachment = None
     if reply.body and (reply.status >= 300 or decoding.parse or _holds_text(body)):
         data = _decoded(body, reply.status, decoding.parse if reply.status < 300 else None, notes)
     elif reply.body:
-        data, about = _as_file(context, reply, media_type(body.content_type))
+        attachment = _attachment(context, reply)
+        data, about = _saved(context, attachment)
         notes.append(caveat(about))
     notes += (caveat(f"The answer's text is damaged. {fault}") for fault in body.faults)
     if reply.stopped:
@@ -72,7 +82,12 @@ def read_answer(context: CallContext, reply: Reply, base_url: str, decoding: Dec
     ):
         notes.append(caveat(said_of_range))
     return Answer(
-        data=data, status=reply.status, headers=reply.headers, origin=base_url, notes=tuple(notes)
+        data=data,
+        status=reply.status,
+        headers=reply.headers,
+        origin=base_url,
+        notes=tuple(notes),
+        attachment=attachment,
     )
 
 
@@ -105,20 +120,24 @@ def _decoded(body: Body, status: int, parse: str | None, notes: list[Note]) -> A
     return Unparsed(text)
 
 
-def _as_file(context: CallContext, reply: Reply, kind: str) -> tuple[Any, str]:
-    """A binary answer's data, and the sentence that tells the model what became of it."""
-    kind = kind or BYTES
-    about = f"The answer is a file ({kind}, {len(reply.body):,} bytes)"
-    if (folder := context.settings.files) is None:
-        return reply.body, f"{about}. It was not saved, since no folder of files was given."
+def _attachment(context: CallContext, reply: Reply) -> Attachment:
     headers = Message()
     headers["content-disposition"] = reply.headers.get("content-disposition", "")
     suggested = headers.get_filename() or unquote(reply.request.url.path.rpartition("/")[2])
+    kind = media_type(reply.headers.get("content-type", "")) or BYTES
+    return Attachment(context.secrets.mask(suggested), kind, reply.body)
+
+
+def _saved(context: CallContext, file: Attachment) -> tuple[Any, str]:
+    """A binary answer's data, and the sentence that tells the model what became of it."""
+    about = f"The answer is a file ({file.content_type}, {len(file.content):,} bytes)"
+    if (folder := context.settings.files) is None:
+        return file.content, f"{about}. It was not saved, since no folder of files was given."
     try:
-        name = files.save(folder, context.secrets.mask(suggested), kind, reply.body)
+        name = files.save(folder, *file)
     except OSError as error:
-        return reply.body, f"{about}. It could not be saved: {error.strerror}."
-    saved = {"file": name, "content_type": kind, "bytes": len(reply.body)}
+        return file.content, f"{about}. It could not be saved: {error.strerror}."
+    saved = {"file": name, "content_type": file.content_type, "bytes": len(file.content)}
     return saved, f"{about}, saved as {name}."
 
 

@@ -428,6 +428,7 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
         select=entry.get("select"),
         summary=summary,
         returns=returns,
+        confirm=entry.get("confirm"),
         keep=entry.get("keep", "start"),
         examples=tuple(entry.get("examples", ())),
     )

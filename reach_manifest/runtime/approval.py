@@ -17,8 +17,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from reach_manifest import expressions
 from reach_manifest.core import jsondata
-from reach_manifest.core.config import Approve
+from reach_manifest.core.config import Approve, Settings
 from reach_manifest.core.drivers import Driver
 from reach_manifest.core.result import Call, Failure, Result
 from reach_manifest.core.secrets import without_passwords
@@ -128,6 +129,13 @@ def needing_store() -> Iterator[None]:
         raise Failure("unreachable", message) from None
 
 
+class Asked(Failure):
+    """The call ends here only so that a question can be put. It is not counted as a failure."""
+
+    def __init__(self, tool: str) -> None:
+        super().__init__("needs_approval", f"{tool} needs the user's approval.")
+
+
 def denial(tool: str) -> Failure:
     return Failure("denied", f"The user did not approve {tool}.")
 
@@ -188,9 +196,17 @@ async def _decide(context: "CallContext") -> Decision | None:
     return await approval.ask(context.checked_call()) if approval.ask else None
 
 
-def question(call: Call, tool: Tool) -> str:
-    """Word the request for approval: each argument and default on a line, passwords masked."""
+def question(call: Call, tool: Tool, settings: Settings) -> str:
+    """Word the request for approval, with passwords masked.
+
+    That is the tool's `confirm`, or else each argument and default on a line.
+    """
     arguments = without_passwords(tool, tool.defaults | call.arguments)
+    if tool.confirm:
+        scope = {"args": expressions.map_strings(arguments, _visible), "caller": settings.caller}
+        with suppress(expressions.ExpressionError):
+            words = expressions.render_template(tool.confirm, scope, clock=settings.clock_for(tool))
+            return "\n".join(map(_visible, words.strip().split("\n")))
     lines = (f"{name}: {_shown(value)}" for name, value in arguments.items())
     return "\n".join([f"Run {tool.name}?{_WARNINGS[tool.effect]}", *map(_visible, lines)])
 

@@ -8,9 +8,9 @@ if find_spec("mcp") is None:
         'pip install ".[mcp]"'
     )
 
-from reach_manifest.serve.auth import SetupError
+from reach_manifest.serve.auth import KnownClients, SetupError, SignIn
 from reach_manifest.serve.http import asgi_app, run_http
 from reach_manifest.serve.server import McpServer
 from reach_manifest.serve.stdio import run_stdio
 
-__all__ = ["McpServer", "SetupError", "asgi_app", "run_http", "run_stdio"]
+__all__ = ["KnownClients", "McpServer", "SetupError", "SignIn", "asgi_app", "run_http", "run_stdio"]

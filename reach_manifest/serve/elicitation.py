@@ -5,6 +5,7 @@ question and a sealed state, and the client calls again with the answer, at any 
 """
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,17 +27,29 @@ from reach_manifest.runtime import Runtime
 from reach_manifest.runtime.approval import (
     OPEN,
     Approval,
+    Asked,
     Decision,
     Ticket,
     needing_store,
     paused_call,
     question,
 )
-from reach_manifest.serve.auth import client_name
+from reach_manifest.serve.auth import owner_in
 from reach_manifest.toolbox import perform, runtime_of
 
 ANSWER_SECONDS = 600
-YES_OR_NO: dict[str, Any] = {"type": "object", "properties": {}}  # a form to accept or decline
+_AGREES = "approve"
+
+
+def _form(words: str) -> dict[str, Any]:
+    """It has a required field, since some hosts accept an empty form without asking anyone."""
+    title = "同意" if re.search("[\u4e00-\u9fff]", words.partition("\n")[0]) else "Approve"
+    fields = {_AGREES: {"type": "boolean", "title": title}}
+    return {"type": "object", "properties": fields, "required": [_AGREES]}
+
+
+def _is_yes(answer: types.ElicitResult) -> bool:
+    return answer.action == "accept" and (answer.content or {}).get(_AGREES) is True
 
 
 ASK = "reach_manifest.ask"  # in the scope of a request whose client can be asked
@@ -82,7 +95,7 @@ class _Exchange:
 
     async def ask(self, words: str) -> bool:
         ticket = await Ticket.issue(self._runtime, AWAITING, ANSWER_SECONDS)
-        params = {"message": words, "requestedSchema": YES_OR_NO}
+        params = {"message": words, "requestedSchema": _form(words)}
         request = {
             "jsonrpc": "2.0",
             "id": ticket.id,
@@ -109,7 +122,7 @@ class _Exchange:
 
     async def _pass_answer_on(self, response: Message) -> None:
         match self._message():
-            case {"id": str(ticket), "result": {"action": "accept"}}:
+            case {"id": str(ticket), "result": {"action": "accept", "content": {"approve": True}}}:
                 answer = self._signed("accept")
             case {"id": str(ticket)}:
                 answer = self._signed("decline")
@@ -128,7 +141,7 @@ class _Exchange:
 
     def _signed(self, action: str) -> bytes:
         """Only the client that was asked can say yes."""
-        return jsondata.encode([action, client_name(self._scope)])
+        return jsondata.encode([action, owner_in(self._scope)])
 
     def _message(self) -> Any:
         try:
@@ -155,6 +168,7 @@ class Elicitation:
     params: types.CallToolRequestParams
     catalog: Catalog
     allow_unasked: bool
+    ask_every_write: bool
     _pause: tuple[str, Ticket] | None = None  # the question, when the request is to end with it
 
     async def perform(self, call: Call) -> Result:
@@ -171,7 +185,7 @@ class Elicitation:
         if not self._pause:
             return None
         words, ticket = self._pause
-        form = types.ElicitRequestFormParams(message=words, requested_schema=YES_OR_NO)
+        form = types.ElicitRequestFormParams(message=words, requested_schema=_form(words))
         return types.InputRequiredResult(
             input_requests={_KEY: types.ElicitRequest(params=form)},
             request_state=jsondata.dumps([ticket.id, paused_call(result).as_dict()]),
@@ -182,17 +196,20 @@ class Elicitation:
         # A further repair, as by a replica with a newer manifest, is not what the user saw.
         is_as_shown = not self.catalog.check(paused.tool, paused.arguments).repairs
         if isinstance(answer, types.ElicitResult) and is_as_shown:
-            return answer.action == "accept"
+            return _is_yes(answer)
         return None
 
     async def _ask(self, call: Call) -> Decision | None:
         """Decide what the toolbox's own `approve` has left open."""
         tool = self.catalog.box.tools[call.tool]
         seen_by_name = not self.catalog.searches and self.params.name == tool.name
-        if seen_by_name and tool.effect == "write" and tool.approval != "required":
+        is_ordinary = tool.effect == "write" and tool.approval != "required"
+        if seen_by_name and is_ordinary and not self.ask_every_write:
             return Decision(True, "host")
         if ask := self._way_to_ask():
-            answer = await ask(question(call, tool))
+            answer = await ask(question(call, tool, self.catalog.settings))
+            if self._pause:
+                raise Asked(call.tool)
             return None if answer is None else Decision(answer)
         if self.allow_unasked:
             return Decision(True, "host")
@@ -209,8 +226,8 @@ class Elicitation:
         return partial(_in_time, ask) if ask else None
 
     async def _ask_in_session(self, words: str) -> bool:
-        answer = await self.ctx.session.elicit_form(words, YES_OR_NO, self.ctx.request_id)
-        return answer.action == "accept"
+        answer = await self.ctx.session.elicit_form(words, _form(words), self.ctx.request_id)
+        return _is_yes(answer)
 
     async def _ask_later(self, words: str) -> None:
         self._pause = words, await Ticket.issue(runtime_of(self.catalog), AWAITING, ANSWER_SECONDS)

@@ -86,7 +86,7 @@ def test_a_rotated_token_survives_a_restart(provider, source):
 
 def test_processes_never_spend_the_same_token(provider, source):
     provider.pause = 0.5
-    command = [sys.executable, "-m", "reach_manifest", "call", source(SEEDED), "t"]
+    command = [sys.executable, "-m", "reach_manifest.cli", "call", source(SEEDED), "t"]
     processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(3)]
     assert [process.wait() for process in processes] == [0, 0, 0]
     assert (provider.issued, provider.reuses) == (1, 0)

@@ -24,7 +24,7 @@ def test_a_sign_in_outlasts_its_access_token(forge, tmp_path, cli, monkeypatch):
     manifest = {"reach": 1, "name": "g", "base_url": f"{origin}/api/v1", "auth": auth}
     (path := tmp_path / "gitea.json").write_text(json.dumps(manifest | {"tools": tools}))
 
-    command = [sys.executable, "-m", "reach_manifest", "login", path, "--no-browser"]
+    command = [sys.executable, "-m", "reach_manifest.cli", "login", path, "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as login:
         httpx.get(consent(origin, "carol", login.stdout.readline().strip())).raise_for_status()
         assert login.wait(30) == 0

@@ -41,7 +41,7 @@ class User:
     async def __call__(self, context, params):
         self.asked.append(params.message)
         self.meanwhile()
-        return types.ElicitResult(action=self.action)
+        return types.ElicitResult(action=self.action, content={"approve": True})
 
 
 def text(result):
@@ -60,7 +60,7 @@ async def begin(client, name, arguments):
 
 
 async def finish(client, name, arguments, state, action="accept"):
-    answers = {"approval": types.ElicitResult(action=action)}
+    answers = {"approval": types.ElicitResult(action=action, content={"approve": True})}
     return await client.session.call_tool(
         name, arguments, input_responses=answers, request_state=state
     )

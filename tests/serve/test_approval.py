@@ -145,7 +145,7 @@ async def test_one_yes_runs_one_call(load, api):
         results = await asyncio.gather(*(finish(client, "drop_order", ONE, state) for _ in "abc"))
     assert sent(api) == ["DELETE /orders/1"]
     assert sum("used already" in text(result) for result in results) == 2
-    assert sorted(r["outcome"] for r in records) == ["denied", "denied", "needs_approval", "ok"]
+    assert sorted(r["outcome"] for r in records) == ["asked", "denied", "denied", "ok"]
 
 
 async def test_a_no_cannot_become_a_yes(load, api):

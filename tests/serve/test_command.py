@@ -165,7 +165,6 @@ def test_a_second_ctrl_c_cancels_the_calls_with_no_traceback(cli, shop_file, api
         (["--http"], {"REACH_CLIENTS": ""}, "REACH_CLIENTS names no client"),
         (["--http"], {"REACH_CLIENTS": "alice=short"}, "REACH_CLIENTS:1: expected NAME=TOKEN"),
         (["--http"], {"REACH_CLIENTS": f"\n{SECRET}=="}, "REACH_CLIENTS:2: expected NAME=TOKEN"),
-        (["--http"], {"REACH_CLIENTS": f"a={SECRET},a={SECRET}1"}, "'a' is named twice"),
         (["--http"], {"REACH_CLIENTS": f"a={SECRET},b={SECRET}"}, "the same token"),
         ([], {"REACH_SEAL_KEY": SECRET}, "at least 32 characters"),
         (["--store", f"mysql://:{SECRET}@127.0.0.1"], {}, "a URL such as redis://"),

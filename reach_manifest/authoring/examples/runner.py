@@ -83,7 +83,7 @@ async def real_server(request: httpx.Request) -> httpx.Response:
 
 
 def load(
-    sources: Sequence[Source], base_url: str | None, *, offline: bool, infer: bool
+    sources: Sequence[Source], base_url: str | None, *, offline: bool, infer: bool = True
 ) -> tuple[list[Manifest], dict[str, Tool]]:
     loaded = manifests.load(sources, base_url=base_url, offline=offline, infer=infer)
     raise_errors(found for manifest in loaded for found in manifest.diagnostics)

@@ -25,6 +25,7 @@ logger = logging.getLogger("reach_manifest.audit")
 
 class AuditLog:
     def __init__(self, sink: AuditSink, *, has_results: bool = True) -> None:
+        self.observer: Callable[[CallContext, str], None] | None = None  # told of each outcome
         self._has_results = has_results
         self._function = sink if callable(sink) else None
         self._file = None if sink is None or callable(sink) else Path(sink).expanduser().absolute()
@@ -41,6 +42,8 @@ class AuditLog:
     async def finish(
         self, context: CallContext, outcome: str, result: Result | None, driver: Driver
     ) -> None:
+        if self.observer:
+            self.observer(context, outcome)
         if not (self._file or self._function or logger.isEnabledFor(logging.INFO)):
             return
         record = _record(context, outcome, result if self._has_results else None)
@@ -58,7 +61,7 @@ class AuditLog:
 
 
 def _record(context: CallContext, outcome: str, result: Result | None = None) -> Record:
-    """`outcome` is `ok`, an error's kind, `cancelled`, `crashed`, or `started`."""
+    """`outcome` is `ok`, an error's kind, `cancelled`, `crashed`, `asked` or `started`."""
     call, settings, tool = context.call, context.settings, context.found
     contents: Record = {"given": None, "arguments": None, "repairs": [], "result": None}
     if not context.is_private:

@@ -108,6 +108,7 @@ def _of_tool(subject: Subject, key: str, tool: Tool, any_args: Collection[str]) 
         yield from each(
             ("paginate", "next"), paging.get("next"), _AFTER, is_computed=True, fields=fields
         )
+    yield from each(("confirm",), tool.confirm, ("args", "caller"))
     wait = entry.get("wait", {})
     yield from each(("wait", "until"), wait.get("until"), _AFTER, is_condition=True)
     yield from each(("wait", "args"), wait.get("args"), _AFTER)
