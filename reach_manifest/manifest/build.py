@@ -204,6 +204,8 @@ def check_route(manifest: Manifest, path: DataPath, route: str, params: Collecti
 
 def load_schema(manifest: Manifest, path: DataPath, written: Schema) -> Schema:
     """The schema in the form that `reach_manifest.schema` describes."""
+    if _NEEDS_WORK.isdisjoint(written):  # most are, and a large API has thousands
+        return written
     known = manifest.data.get("schemas", {})
     dangling: set[str] = set()
 

@@ -6,21 +6,19 @@
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 from reach_manifest.core import jsondata
 from reach_manifest.core.config import Limits
 from reach_manifest.core.lazy import lazy
 from reach_manifest.core.media import is_json, media_type
-from reach_manifest.core.schema import type_of
 from reach_manifest.core.text import clip, quoted
 from reach_manifest.documents import Document, parse
 from reach_manifest.importers import Node, is_true, listed, mapping, text
+from reach_manifest.importers.answers import schema_of
 from reach_manifest.importers.openapi.document import Source, operations
 
 _MOST_CHARS = 1_200
@@ -29,12 +27,10 @@ _MOST_DEPTH = 3
 _MOST_NESTING = 24  # of lists and alternatives too
 _MOST_ENUM_VALUES = 8
 _ENVELOPE_FIELDS = 10  # an answer with no more fields than this may only be wrapping its rows
-_SAMPLED_VALUES = 200
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "null"}
 _TELLING_FORMATS = ("date", "date-time", "time", "duration", "decimal")
 _PLAIN_KEY = re.compile(r"[\w@$-]+")
-_DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
 
 
 class Outlines:
@@ -78,7 +74,7 @@ class Outlines:
 
 def outline_of_data(samples: Sequence[Any]) -> str:
     """The outline that some values of JSON data have in common."""
-    return _outline(_schema_of(samples, _MOST_NESTING), mapping)
+    return _outline(schema_of(*samples, levels=_MOST_NESTING), mapping)
 
 
 def _json_contents(source: Source, responses: Node) -> Iterator[Node]:
@@ -91,31 +87,6 @@ def _json_contents(source: Source, responses: Node) -> Iterator[Node]:
         for kind, content in mapping(response.get("content")).items():
             if is_json(media_type(kind)) or kind == "*/*":
                 yield mapping(content)
-
-
-def _schema_of(values: Sequence[Any], levels: int) -> Node:
-    """A schema that fits the first of these values."""
-    if not levels:
-        return {}
-    values = values[:_SAMPLED_VALUES]
-    schema: Node = {"type": [*dict.fromkeys(map(type_of, values))]}
-    if records := [value for value in values if isinstance(value, dict)]:
-        columns = defaultdict(list)
-        for record in records:
-            for key, item in islice(record.items(), _SAMPLED_VALUES):
-                columns[key].append(item)
-        schema["required"] = [key for key, cells in columns.items() if len(cells) == len(records)]
-        schema["properties"] = {
-            key: _schema_of(cells, levels - 1)
-            for key, cells in islice(columns.items(), _SAMPLED_VALUES)
-        }
-    lists = (value[:_SAMPLED_VALUES] for value in values if isinstance(value, list))
-    if items := [item for held in lists for item in held]:
-        schema["items"] = _schema_of(items, levels - 1)
-    texts = [value for value in values if isinstance(value, str)]
-    if texts and all(map(_DECIMAL.fullmatch, texts)):
-        schema["format"] = "decimal"
-    return schema
 
 
 def _outline(schema: Any, follow: Callable[[Any], Node]) -> str:
