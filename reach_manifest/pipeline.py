@@ -15,13 +15,15 @@ from reach_manifest import actions, expressions, render, repair
 from reach_manifest.core.caller import owner_of
 from reach_manifest.core.config import Settings
 from reach_manifest.core.drivers import BLOCKING, Driver, Runner, block
-from reach_manifest.core.result import Answer, Call, Failure, Note, Repair, Result
+from reach_manifest.core.result import Answer, Call, Failure, Note, NoteKind, Repair, Result
 from reach_manifest.core.secrets import (
     MASK,
     Secret,
     Secrets,
-    is_secret_name,
+    likely_secrets,
     password_fields,
+    secret_values,
+    sure_secrets,
     values_under,
     without_issued_secrets,
     without_passwords,
@@ -36,7 +38,7 @@ from reach_manifest.runtime.index import ToolIndex
 _MOST_REPAIR_CHARS = 1_000
 _MOST_ERROR_BODY_CHARS = 1_500
 _UNASKED = Approval()
-_MASKED = Note(f"Secrets in the answer are shown as {MASK}.")
+_MASKED = f"Secrets in the answer are shown as {MASK}."
 
 
 def new_context(
@@ -139,7 +141,7 @@ def check_call(context: CallContext) -> None:
     _check_arguments(context, call.arguments)
     if given := context.settings.context:
         context.secrets.add(*(value for value in given.values() if isinstance(value, Secret)))
-        for value in values_under(given, partial(is_secret_name, service=tool.service)):
+        for value in secret_values(given, likely_secrets(tool)):
             context.secrets.add_if_named("secret", value)
 
 
@@ -248,8 +250,11 @@ async def _succeeded(context: CallContext, answer: Answer) -> Result:
     # Masked before it is rendered, since a secret that is cut in half can no longer be found.
     for_program = secrets.mask_data(answer.data)
     for_model = without_issued_secrets(for_program, context.tool.service)
-    if for_model is not for_program:
-        answer = replace(answer, notes=(*answer.notes, _MASKED))
+    if for_model is not answer.data:
+        kind: NoteKind = "remark" if for_program is answer.data else "caveat"
+        answer = replace(answer, notes=(*answer.notes, Note(_MASKED, kind)))
+    if context.is_step and for_model is not for_program:  # `select` may part them from their names
+        secrets.add(*secret_values(for_program, sure_secrets(context.tool.service)))
     # A later step must never be sent a mask, and a model's code never see a secret.
     wanted = answer.data if context.is_step else for_model if context.parent else for_program
     with context.expression_errors():
@@ -307,7 +312,10 @@ def result_of(context: CallContext, text: str, **fields: Any) -> Result:
     """A call's `Result`, with its secrets masked."""
     secrets, answer = context.secrets, context.answer
     if answer and answer.status:
-        fields |= {"status": answer.status, "headers": secrets.mask_headers(answer.headers)}
+        fields |= {
+            "status": answer.status,
+            "headers": secrets.mask_headers(answer.headers, context.tool.service),
+        }
     return Result(
         tool=context.tool_name,
         id=context.call.id,

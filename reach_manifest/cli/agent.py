@@ -18,6 +18,7 @@ from reach_manifest.cli.common import (
     name_values,
     plain,
     progress,
+    search_options,
     show,
     show_json,
     source_options,
@@ -110,6 +111,7 @@ def tokens(usage: "Usage") -> str:
 @click.option("--max-steps", type=click.IntRange(1), default=10, help="Replies for each prompt.")
 @model_options
 @source_options
+@search_options
 @calling_options
 def run_command(
     source: str,

@@ -170,6 +170,17 @@ access_option = click.option(
     metavar="FILE",
     help="Who gets which tools. A client that no rule matches gets none.",
 )
+search_options = _all_of(
+    click.option(
+        "--embed-url",
+        envvar="REACH_EMBED_URL",
+        metavar="URL",
+        help="Search by meaning too, with this OpenAI-compatible server. A key is REACH_EMBED_KEY.",
+    ),
+    click.option(
+        "--embed-model", envvar="REACH_EMBED_MODEL", metavar="NAME", help="Its embedding model."
+    ),
+)
 calling_options = _all_of(
     click.option(
         "--files", type=click.Path(file_okay=False), help="The folder for uploads and downloads."
@@ -211,17 +222,32 @@ def load_toolbox(
     include: Sequence[str] = (),
     audit: str | None = None,
     context: Sequence[str] = (),
+    embed_url: str | None = None,
+    embed_model: str | None = None,
     **options: Any,
 ) -> "Toolbox":
     from reach_manifest import Toolbox
 
     if options.get("base_url") and len(sources) > 1:
         raise click.UsageError("--base-url takes a single SOURCE.")
+    if embed_url or embed_model:
+        options["embed"] = _embeddings(embed_url, embed_model)
     with progress("Loading"):  # not what: a URL may have a login in it
         box = Toolbox.load(
             *sources, include=include or None, audit=None if audit == "off" else audit, **options
         )
     return box.bind(caller=_user(), context=name_values(context))
+
+
+def _embeddings(url: str | None, model: str | None) -> object:
+    from reach_manifest.search import Embeddings
+
+    if not (url and model):
+        raise click.UsageError("Give both --embed-url and --embed-model.")
+    try:
+        return Embeddings(url, model, api_key=os.environ.get("REACH_EMBED_KEY"))
+    except ValueError as error:
+        raise click.UsageError(str(error)) from error
 
 
 def tell_warnings(box: "Toolbox") -> None:

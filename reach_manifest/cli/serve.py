@@ -15,6 +15,7 @@ from reach_manifest.cli.common import (
     load_toolbox,
     name_values,
     plain,
+    search_options,
     source_options,
     tell,
     tell_warnings,
@@ -110,6 +111,7 @@ _SERVING = ("code", "read_only", "allow_unasked", "ask_every_write")
 )
 @click.option("--watch", is_flag=True, help="Reload when a file changes, as on SIGHUP.")
 @source_options
+@search_options
 @calling_options
 def serve_command(
     sources: tuple[str, ...],

@@ -18,6 +18,7 @@ from reach_manifest.cli.common import (
     load_toolbox,
     name_values,
     progress,
+    search_options,
     show,
     show_json,
     source_options,
@@ -102,6 +103,7 @@ _LEAST_ROOM = 30
 )
 @dialect_option
 @source_options
+@search_options
 def list_command(
     source: str,
     words: tuple[str, ...],
@@ -120,6 +122,7 @@ def list_command(
     reach-manifest list github.json "merge a pull request"
     reach-manifest list shop.yaml list_orders --for anthropic
     """
+    from reach_manifest import Failure
     from reach_manifest.providers import compile_tools, estimate_tokens
 
     box = load_toolbox(source, **options)
@@ -133,7 +136,10 @@ def list_command(
     if query in box.tools:
         tools = [box.tools[query]]
     else:
-        tools = box.search(query, limit) if query else list(box.tools.values())
+        try:
+            tools = box.search(query, limit) if query else list(box.tools.values())
+        except Failure as failure:  # of the embeddings server
+            raise click.ClickException(failure.message) from None
     if query and not tools:
         tell(f"No tool matches {query!r}. Try other words, or leave QUERY out to list them all.")
         raise SystemExit(1)

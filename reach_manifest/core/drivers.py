@@ -40,6 +40,9 @@ class Driver(Protocol):
     async def shield(self, job: Job[T]) -> T:
         """Run a job to its end, even if the caller is cancelled meanwhile."""
 
+    async def detach(self, job: Job[T]) -> T:
+        """The same, even after Ctrl-C. The job need not run in the caller's thread."""
+
     async def around(self, wrapper: Callable[[Runner], Job[T]]) -> T:
         """Run a user's async function, which is given a way to run this driver's jobs inside it."""
 
@@ -70,6 +73,8 @@ class _Awaiting:
         self._shielded.add(task := asyncio.create_task(job))
         task.add_done_callback(self._shielded.discard)
         return await asyncio.shield(task)
+
+    detach = shield
 
     async def around(self, wrapper: Callable[[Runner], Job[T]]) -> T:
         return await wrapper(self.io)
@@ -132,6 +137,14 @@ class _Blocking:
 
     async def shield(self, job: Job[T]) -> T:
         return await job
+
+    async def detach(self, job: Job[T]) -> T:
+        """Python waits for the pool's threads before it exits."""
+        run = contextvars.copy_context().run
+        future: futures.Future[T] = _threads(os.getpid()).submit(run, block, job)
+        while not future.done():
+            await _pause([future])
+        return future.result()
 
     async def around(self, wrapper: Callable[[Runner], Job[T]]) -> T:
         """The wrapper gets a loop in another thread. Its jobs come back to this one, in turn."""
@@ -210,7 +223,7 @@ class _Background:
     def loop(self) -> asyncio.AbstractEventLoop:
         # A parent's loop stays referenced: closing it would disturb sockets that it still uses.
         if (loop := self._loops.get(pid := os.getpid())) is None:
-            fresh = asyncio.new_event_loop()
+            fresh = asyncio.SelectorEventLoop()  # the policy has a lock that a fork may leave held
             if (loop := self._loops.setdefault(pid, fresh)) is fresh:
                 threading.Thread(
                     target=_run_loop, args=[loop], name="reach-io", daemon=True

@@ -34,6 +34,7 @@ def _hold_imports() -> None:
 
 
 def _is_importing_elsewhere() -> bool:
-    locks = getattr(sys.modules["_frozen_importlib"], "_module_locks", {})
-    owners = {getattr(lock(), "owner", None) for lock in list(locks.values())}
-    return bool(owners - {None, get_ident()})
+    """A module's lock exists only while a thread holds it or is about to."""
+    references = getattr(sys.modules["_frozen_importlib"], "_module_locks", {})
+    locks = filter(None, (reference() for reference in list(references.values())))
+    return any(lock.owner != get_ident() for lock in locks)

@@ -23,7 +23,8 @@ from reach_manifest.core.tool import Schema, Service, Tool
 MASK = "***"
 # What some APIs want as the password when the user name is the key.
 FILLERS = ("", "x", "x-oauth-basic", "api_token")
-IsSecret = Callable[[str, str], bool]  # of a field's name and its value
+Path = tuple[str, ...]  # the names of a field and of the objects around it, outermost first
+IsSecret = Callable[[Path, str], bool]  # of a field, and its value as text
 
 _SECRET_NAME = re.compile(
     r"(secret|token|passw(or)?d|pwd|passphrase|credentials?|authorization|cookie|密码|密钥"
@@ -33,6 +34,7 @@ _SECRET_NAME = re.compile(
 # would turn "Bearer", or the PROJ of "PROJ-12", into *** throughout an answer.
 _HARMLESS_NAME = re.compile(
     r"(token[_-]?(type|url|uri|endpoint|count|limit)|expir(es|y|ation)([_-]?(in|at|time))?"
+    r"|_(at|date|time|count|length|required|enabled|changed)"
     r"|(?<![a-z])(project|issue|space|sort|partition|idempotency|object|public)[_-]?key)$"
 )
 # How the names end that can mean nothing else, in lower case and without separators.
@@ -44,9 +46,9 @@ _SURE_ENDINGS = (
 _IDENTIFIER_NAME = re.compile(
     r"(id|tenant|org|organi[sz]ation|account|project|workspace|region|version|user|name|agent)$"
 )
-_TOKEN_LIKE = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[\w+/=.~-]{12,}|[\w+/=.~-]{24,}", re.ASCII)
-_RANDOM_KEY = re.compile(r"(?=.*\d)[\w-]*[a-zA-Z\d]{16}[\w=-]*", re.ASCII)
-_WEAK = re.compile(r"[a-zA-Z]{1,8}|\d{1,4}|.{1,3}")
+_RANDOM = re.compile(r"(?=[a-zA-Z]{0,15}\d)(?=\d{0,15}[a-zA-Z])[a-zA-Z\d]{16}", re.ASCII)
+_FLAG = re.compile(r"-?\d{0,2}|true|false|yes|no|null|none", re.IGNORECASE)
+_WEAK = re.compile(r"[a-zA-Z][a-z]{0,7}|\d{1,4}|.{1,3}")
 _NO_SERVICE = Service()
 
 
@@ -60,6 +62,11 @@ def is_surely_secret_name(name: str, service: Service = _NO_SERVICE) -> bool:
     """True for `password` and `access_token`; false for `key` and `page_token`."""
     declared = _declared(name, service)
     return _plain(name).endswith(_SURE_ENDINGS) if declared is None else declared
+
+
+def looks_random(value: str) -> bool:
+    """Whether it has a long run of letters and digits, as a key has and `build-bot-01` has not."""
+    return bool(_RANDOM.search(value))
 
 
 def _declared(name: str, service: Service) -> bool | None:
@@ -80,61 +87,80 @@ def likely_secrets(tool: Tool | None) -> IsSecret:
     service = tool.service if tool else _NO_SERVICE
     is_password = password_fields(tool) if tool else None
 
-    def is_secret(name: str, value: str) -> bool:
-        if is_password and is_password(name):
+    def is_secret(path: Path, value: str) -> bool:
+        if is_password and any(map(is_password, path)):
             return True
-        if _plain(name) == "key" and _declared(name, service) is None:  # mostly it names a thing
-            return bool(_RANDOM_KEY.fullmatch(value))
-        return is_secret_name(name, service)
+        if (declared := _declared_on(path, service)) is not None:
+            return declared
+        # A `key` mostly names a thing, and an object named `auth` holds much that is no secret.
+        names = [name for name in path if _plain(name) not in ("auth", "key")]
+        if path and path[-1] not in names and looks_random(value) and "." not in value:
+            return True
+        return any(map(_sounds_secret, names)) and not _FLAG.fullmatch(value)
 
     return is_secret
 
 
+def sure_secrets(service: Service) -> IsSecret:
+    """Tells the fields of an answer that a model must not see."""
+
+    def is_secret(path: Path, value: str) -> bool:
+        if (declared := _declared_on(path, service)) is not None:
+            return declared
+        name = next((name for name in reversed(path) if name not in ("#text", "value")), "")
+        return is_surely_secret_name(name) and not _FLAG.fullmatch(value)
+
+    return is_secret
+
+
+def _declared_on(path: Path, service: Service) -> bool | None:
+    """What the manifest says of a field, or else of the nearest object around it."""
+    if not service.secret_names:
+        return None
+    verdicts = (_declared(name, service) for name in reversed(path))
+    return next((verdict for verdict in verdicts if verdict is not None), None)
+
+
 def values_under(data: Any, is_wanted: Callable[[str], bool]) -> Iterator[str]:
     """The text and numbers, at any depth, below a key that is wanted."""
-    return secret_values(data, lambda name, _: is_wanted(name))
+    return secret_values(data, lambda path, _: any(map(is_wanted, path)))
 
 
-def secret_values(data: Any, is_secret: IsSecret, names: tuple[str, ...] = ()) -> Iterator[str]:
+def secret_values(data: Any, is_secret: IsSecret, path: Path = ()) -> Iterator[str]:
     if isinstance(data, Mapping):
         for key, value in data.items():
-            yield from secret_values(value, is_secret, (*names, str(key)))
+            yield from secret_values(value, is_secret, (*path, str(key)))
     elif isinstance(data, list | tuple):
         for item in data:
-            yield from secret_values(item, is_secret, names)
-    elif isinstance(data, str | int) and not isinstance(data, bool):
-        text = str(data)
-        if any(is_secret(name, text) for name in names):
-            yield text
+            yield from secret_values(item, is_secret, path)
+    elif _has_text(data) and is_secret(path, str(data)):
+        yield str(data)
+
+
+def _has_text(value: Any) -> bool:
+    return isinstance(value, str | int | float) and not isinstance(value, bool) and value != ""
 
 
 def masked(
-    data: Any,
-    mask_text: Callable[[str], str] = str,
-    is_secret: IsSecret | None = None,
-    *,
-    deeply: bool = True,
+    data: Any, mask_text: Callable[[str], str] = str, is_secret: IsSecret | None = None
 ) -> Any:
-    """A copy of JSON data with its text masked, and the fields that are secret replaced.
+    """A copy of JSON data with its text masked, and the fields that are secret replaced."""
 
-    With `deeply`, so is all that an object in such a field holds. A flag such as
-    `must_change_password: 0` is never a secret.
-    """
-
-    def copy(value: Any, names: tuple[str, ...]) -> Any:
+    def copy(value: Any, path: Path) -> Any:
         if isinstance(value, dict):
-            outer = names if deeply else ()
-            return {mask_key(key): copy(item, (*outer, str(key))) for key, item in value.items()}
+            return {mask_key(key): copy(item, (*path, str(key))) for key, item in value.items()}
         if isinstance(value, list):
-            return [copy(item, names) for item in value]
-        if not (isinstance(value, str) or (type(value) is int and value > 99)) or value == "":
+            return [copy(item, path) for item in value]
+        if not _has_text(value):
             return value
         text = str(value)
-        if is_secret and any(is_secret(name, text) for name in names):
+        if is_secret and is_secret(path, text):
             return MASK
         if (shown := mask_text(text)) == text:
             return value
-        return type(value)(shown) if isinstance(value, str) else MASK if shown == MASK else value
+        if isinstance(value, str):
+            return type(value)(shown)
+        return MASK if shown == MASK and len(text) > 3 else value
 
     def mask_key(key: Any) -> Any:
         """The password "password" must not rename the field that holds it."""
@@ -144,27 +170,19 @@ def masked(
 
 
 _LOWER_CASE = bytes(range(256)).lower()
+_SURE_FIELDS = [f'{ending}":'.encode() for ending in _SURE_ENDINGS]
 
 
 def without_issued_secrets(data: Any, service: Service) -> Any:
     """An answer with the fields masked that are surely secret. If it has none, itself."""
     if not isinstance(data, dict | list):
         return data
-    # A look at its text spares nearly every answer a walk through all its fields.
-    text = jsondata.encode(data).translate(_LOWER_CASE, b"_-. ")
-    if not any(ending in text for ending in _field_endings(*service.secret_names)):
-        return data
-    copy = masked(
-        data, is_secret=lambda name, _: is_surely_secret_name(name, service), deeply=False
-    )
-    if service.secret_names:
-        copy = masked(copy, is_secret=lambda name, _: bool(_declared(name, service)))
+    if not service.secret_names:  # a look at its text spares most answers a walk through it
+        text = jsondata.encode(data).translate(_LOWER_CASE, b"_-. ")
+        if not any(map(text.__contains__, _SURE_FIELDS)):
+            return data
+    copy = masked(data, is_secret=sure_secrets(service))
     return data if copy == data else copy
-
-
-@lru_cache(maxsize=64)
-def _field_endings(*declared: str) -> list[bytes]:
-    return [f'{ending}":'.encode() for ending in (*_SURE_ENDINGS, *declared)]
 
 
 class Secret(str):
@@ -221,11 +239,11 @@ class Secrets:
         if False in verdicts:
             return
         is_identifier = any(_IDENTIFIER_NAME.search(_plain(name)) for name in names)
-        if "://" in value:
-            self.add(*secrets_in(value))
-        elif any(is_secret_name(name, service) for name in names):
+        if any(is_secret_name(name, service) for name in names):
             self.add_if_named("secret", value)
-        elif _TOKEN_LIKE.fullmatch(without_scheme(value)) and not is_identifier:
+        elif "://" in value and not all(names):  # a login's address, which an error must name
+            self.add(*secrets_in(value))
+        elif looks_random(value) and not is_identifier:
             self.add(value, without_scheme(value))
         elif len(value) >= _SHORTEST_SETTING:
             self._private.update(_spellings(value))
@@ -247,13 +265,18 @@ class Secrets:
         text, weak = jsondata.as_text(data), self._weak
         if not (self._found_in(text) or any(secret in text for secret in weak)):
             return data
-        return masked(data, lambda value: MASK if value in weak else self.mask(value))
+        if not weak:
+            return masked(data, self.mask)
+        as_sent = re.compile(
+            rf"(?:^|(?<==)|(?<=Bearer ))(?:{'|'.join(map(re.escape, weak))})(?=$|[&;])"
+        )
+        return masked(data, lambda value: as_sent.sub(MASK, self.mask(value)))
 
-    def mask_headers(self, headers: Mapping[str, str]) -> Headers:
+    def mask_headers(self, headers: Mapping[str, str], service: Service) -> Headers:
         """Also hides those that are named like a secret, such as Set-Cookie."""
         if self._spellings and self._found_in("\n".join(headers.values())):
             headers = {name: self.mask(value) for name, value in headers.items()}
-        return Headers({n: MASK if _sounds_secret(n) else v for n, v in headers.items()})
+        return Headers({n: MASK if is_secret_name(n, service) else v for n, v in headers.items()})
 
     def _found_in(self, text: str) -> set[str]:
         """Its time grows with the text and the number of secrets, and not with their product."""
@@ -323,7 +346,9 @@ def password_fields(tool: Tool) -> Callable[[str], bool] | None:
 def without_passwords(tool: Tool, arguments: Any) -> Any:
     """Checked arguments as a person may be shown them."""
     is_password = password_fields(tool)
-    return masked(arguments, is_secret=lambda n, _: is_password(n)) if is_password else arguments
+    if not is_password:
+        return arguments
+    return masked(arguments, is_secret=lambda path, _: any(map(is_password, path)))
 
 
 def _holds_password(field: Schema) -> bool:

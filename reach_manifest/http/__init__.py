@@ -6,6 +6,7 @@ from typing import Any
 
 from reach_manifest.core.result import Answer, Failure, Note
 from reach_manifest.core.rows import unread_rows
+from reach_manifest.core.secrets import is_surely_secret_name
 from reach_manifest.http.exchange import Exchange
 from reach_manifest.http.request import Endpoint
 from reach_manifest.runtime.context import CallContext
@@ -22,12 +23,12 @@ async def run(context: CallContext) -> Answer:
         answer = await Pager(context, exchange, http.paginate).read()
     else:
         answer = await exchange.fetch(exchange.endpoint.request())
-    notes = _header_notes(answer, http.keep_headers)
+    notes = _header_notes(context, answer, http.keep_headers)
     if http.wait:
         from reach_manifest.http.polling import Poller
 
         answer = await Poller(context, exchange, http.wait).finish(answer)
-        notes = list(dict.fromkeys(notes + _header_notes(answer, http.keep_headers)))
+        notes = list(dict.fromkeys(notes + _header_notes(context, answer, http.keep_headers)))
     if answer.status == HTTPStatus.MULTI_STATUS and context.is_change:
         notes.append(Note(_SOME_FAILED, "caveat"))
     if not answer.rows and (unread := unread_rows(answer.data, answer.headers)):
@@ -53,14 +54,14 @@ async def preview(context: CallContext) -> dict[str, Any]:
     }
 
 
-def _header_notes(answer: Answer, kept: tuple[str, ...]) -> list[Note]:
+def _header_notes(context: CallContext, answer: Answer, kept: tuple[str, ...]) -> list[Note]:
     """The headers that the model is shown: `keep_headers`, and where a new thing or a job is."""
     if answer.status in (HTTPStatus.CREATED, HTTPStatus.ACCEPTED):
         kept = ("location", *kept)
     return [
         Note(f"{name.title()}: {answer.headers[name]}", "header")
         for name in dict.fromkeys(kept)
-        if name in answer.headers
+        if name in answer.headers and not is_surely_secret_name(name, context.tool.service)
     ]
 
 

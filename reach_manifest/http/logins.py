@@ -13,7 +13,14 @@ from reach_manifest.core.jsondata import as_text
 from reach_manifest.core.media import FORM
 from reach_manifest.core.result import Answer, ErrorKind, Failure
 from reach_manifest.core.routes import ROUTE_ORIGIN
-from reach_manifest.core.secrets import MASK, is_secret_name, values_under
+from reach_manifest.core.secrets import (
+    MASK,
+    is_secret_name,
+    likely_secrets,
+    looks_random,
+    secret_values,
+    values_under,
+)
 from reach_manifest.core.store import digest
 from reach_manifest.http import encode
 from reach_manifest.runtime.context import CallContext
@@ -134,18 +141,25 @@ class Logins:
         self._fetched.add(token)
         return token
 
-    async def log_in(self, login: TokenRequest, *, at_least: float = 0) -> Issued:
-        """Send a login. It has the call's time, or `at_least` so many seconds."""
+    async def log_in(self, login: TokenRequest, *, seconds: float | None = None) -> Issued:
+        """Send a login. It has the call's time, unless it is given `seconds` of its own."""
         assert self._send
         context = self.context
         headers = {**HEADERS, **self._headers_for(login.url), **login.headers}
+        if "json" not in headers["accept"]:  # the manifest's is meant for its tools
+            headers["accept"] = HEADERS["accept"]
         try:
             request = replace(login, headers=headers).request()
         except encode.Unsendable as reason:
             raise expressions.ExpressionError(f"the login's `params` {reason}.") from None
-        answer = await self._send(request, max(context.deadline, time.monotonic() + at_least))
+        answer = await self._send(
+            request, time.monotonic() + seconds if seconds else context.deadline
+        )
         cookies, status = cookies_in(answer.headers), answer.status or 0
-        named = (*values_under(answer.data, is_secret_name), *cookies.values())
+        named = (
+            *secret_values(answer.data, likely_secrets(context.tool)),
+            *filter(looks_random, cookies.values()),
+        )
         context.secrets.add(*(value for value in named if len(value) >= _SHORTEST_TOKEN))
         scope = context.scope(answer) | {"cookies": cookies}
         token = self._read(login.token, scope) if status < 400 else None
@@ -153,11 +167,11 @@ class Logins:
             message = f"Logging in gave no token (status {status})."
             raise Failure(_kind_of_refusal(status), message, data=answer.data)
         try:
-            seconds = float(self._read(login.expires_in, scope))
+            lifetime = float(self._read(login.expires_in, scope))
         except (TypeError, ValueError):
-            seconds = None
+            lifetime = None
         rotated = answer.data.get("refresh_token") if isinstance(answer.data, dict) else None
-        return Issued(as_text(token), seconds, as_text(rotated or ""))
+        return Issued(as_text(token), lifetime, as_text(rotated or ""))
 
     def _read(self, expression: Any, scope: dict[str, Any]) -> Any:
         try:
@@ -170,4 +184,4 @@ def _kind_of_refusal(status: int) -> ErrorKind:
     """A login server that is busy or broken says nothing about the credentials."""
     if status == 429:
         return "rate_limited"
-    return "upstream" if status >= 500 else "auth"
+    return "upstream" if status >= 500 or status == 408 else "auth"

@@ -20,8 +20,9 @@ _EXCHANGE = {
     "grant_type": "urn:ietf:params:oauth:grant-type:token-exchange",
     "subject_token_type": "urn:ietf:params:oauth:token-type:access_token",
 }
-# A refresh token is lost with the answer that replaces it, so that is waited for at least so long.
-_REFRESH_SECONDS = 15
+# A refresh token is lost with the answer that replaces it, so that has its own time.
+_REFRESH_SECONDS = 12
+_LOCK_SECONDS = 2 * _REFRESH_SECONDS + 1
 _SIGN_IN = "Do not try again; tell the user to sign in with `reach-manifest login`."
 
 
@@ -42,7 +43,8 @@ class Client:
     def grant(self) -> KeptGrant:
         context = self.logins.context
         store = context.runtime.durable_store
-        return KeptGrant(store, context.driver, self._url, self.id, self._first)
+        manifest = "" if self._first else context.tool.service.name  # each has its own sign-in
+        return KeptGrant(store, context.driver, (self._url, self.id, manifest), self._first)
 
     async def access_token(self) -> str:
         scope = {"scope": " ".join(self.scopes)}
@@ -60,7 +62,7 @@ class Client:
         request = self._request({"grant_type": "authorization_code"} | fields)
         issued = await self.logins.log_in(request)
         with needing_grant():
-            async with self.grant.locked(self.logins.context.deadline, _REFRESH_SECONDS):
+            async with self.grant.locked(self.logins.context.deadline, _LOCK_SECONDS):
                 await self._keep(Grant(), issued)
 
     def _subject_token(self) -> str:
@@ -108,11 +110,10 @@ class Client:
 
         async def under_lock() -> Issued:
             with needing_grant():
-                longest = max(context.deadline - time.monotonic(), _REFRESH_SECONDS) * 2
-                async with self.grant.locked(context.deadline, longest):
+                async with self.grant.locked(context.deadline, _LOCK_SECONDS):
                     return await self._renewed(await self.grant.load(), refused)
 
-        return await context.driver.shield(under_lock())
+        return await context.driver.detach(under_lock())
 
     async def _renewed(self, grant: Grant, refused: frozenset[str]) -> Issued:
         """The kept access token if it is good, as when another process renewed it, or a new one."""
@@ -127,12 +128,15 @@ class Client:
         for refresh_token in refresh_tokens:
             try:
                 request = self._refresh_request(refresh_token)
-                issued = await self.logins.log_in(request, at_least=_REFRESH_SECONDS)
+                issued = await self.logins.log_in(request, seconds=_REFRESH_SECONDS)
             except Failure as failure:
                 if failure.kind != "auth":
                     raise
                 message, data = failure.message, failure.data
-                continue
+                # Only when the kept grant is dead can it do no harm to try the manifest's token.
+                if isinstance(data, dict) and data.get("error") == "invalid_grant":
+                    continue
+                break
             grant.refresh_token = refresh_token
             await self._keep(grant, issued)
             return issued

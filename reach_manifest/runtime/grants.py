@@ -27,11 +27,9 @@ class KeptGrant:
     `first` is the refresh token that the manifest gives, if any. A new one starts a new grant.
     """
 
-    def __init__(
-        self, store: Store, driver: Driver, token_url: str, client: str, first: str
-    ) -> None:
+    def __init__(self, store: Store, driver: Driver, client: tuple[str, ...], first: str) -> None:
         self._store, self._driver, self._first = store, driver, first
-        self.key = f"grants:{digest(token_url, client, first)}"
+        self.key = f"grants:{digest(client, first)}"
 
     def locked(self, deadline: float, seconds: float) -> AbstractAsyncContextManager[None]:
         return self._store.locked(self._driver, self.key, deadline, seconds)

@@ -211,14 +211,12 @@ class Network:
         origin = origin_of(request.url)
         status = None  # given to this request, and not to one that a signer makes for itself
 
-        first: httpx.Request | None = None
-
         async def exchange(outgoing: httpx.Request) -> Reply:
             nonlocal status
             outgoing.extensions["tls"] = tls or self._tls
             to = origin_of(str(outgoing.url)) if signer else origin
             async with self._open(to, outgoing) as response:
-                if not signer or (to == origin and first and outgoing.url.path == first.url.path):
+                if not signer or (to == origin and outgoing.url.path == first.url.path):
                     status = response.status_code
                 raw, stopped = response.headers.raw, ""
                 headers = Headers.of(raw)
@@ -236,12 +234,6 @@ class Network:
         except (TransportFault, httpx.HTTPError, OSError) as error:
             fault = _as_fault(error, origin)
             fault.status = status
-            if first and first.extensions.get("is_queued"):
-                fault = TransportFault(
-                    "timeout",
-                    "the call's time ran out while it waited for a free connection",
-                    sent=False,
-                )
             fault.sent |= status not in (None, 401)  # a signer may have sent it once before
             raise fault from None  # httpx's errors carry the request, secrets and all
 
@@ -267,9 +259,8 @@ class Network:
                 yield response
             return
         pool = await Pool.current()
-        request.extensions["is_queued"] = True
-        async with pool.turns:
-            request.extensions["is_queued"] = False
+        await _take_turn(pool, request)
+        try:
             try:
                 route, tls = self._route_to(origin), request.extensions.get("tls")
                 route = route.secured(tls) if tls and origin.startswith("https") else route
@@ -284,6 +275,21 @@ class Network:
                 await transport.aclose()
                 raise
             await pool.give_back(route, transport)
+        finally:
+            pool.turns.release()
+
+
+async def _take_turn(pool: Pool, request: httpx.Request) -> None:
+    if not pool.turns.locked():
+        await pool.turns.acquire()
+        return
+    try:
+        await asyncio.wait_for(
+            pool.turns.acquire(), request.extensions.get("timeout", {}).get("pool")
+        )
+    except TimeoutError:
+        message = "the call's time ran out while it waited for a free connection"
+        raise TransportFault("timeout", message, sent=False) from None
 
 
 class _InThread(httpx.AsyncBaseTransport):
@@ -320,6 +326,8 @@ async def _signed(
 def _to_httpx(request: Request, seconds: float) -> httpx.Request:
     # Connecting gives up before the deadline does, which proves that nothing was sent.
     timeout = {"connect": min(_CONNECT_SECONDS, seconds * 0.9)}
+    # So does waiting for a turn. A change that left with no time to spare would end in doubt.
+    timeout["pool"] = seconds * (0.9 if request.method == "GET" else 0.5)
     try:
         return httpx.Request(
             request.method,

@@ -104,7 +104,7 @@ def test_views_share_nothing(api, load):
 
     answers = [result.data for result in asyncio.run(everyone())]
     assert answers == [{"user": user, "day": zones[zone]} for user, zone in users]
-    assert kind(box.call("t", {"day": "today"})) == "tool_failed"
+    assert kind(box.call("t", {"day": "today"})) == "auth"
 
 
 def test_rate_limits_for_all_and_for_each_caller(api, load):

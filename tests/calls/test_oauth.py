@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 import subprocess
 import sys
 import time
@@ -14,6 +15,7 @@ import pytest
 import redis as redis_client
 
 from reach_manifest import Caller, Toolbox
+from tests.serve.hosts import wait_until
 from tests.servers import Reply
 
 CLIENT = {"type": "oauth2", "token_url": "/token", "client_id": "shop"}
@@ -160,3 +162,21 @@ def test_no_other_expression_sees_the_callers_token(api, load, field):
     box = load({"t": {"http": "GET /"}}, {"headers": {"X-User": f"{{{{ caller.{field} }}}}"}})
     assert box.bind(caller=Caller("ann", token="ann-own-token")).call("t").outcome == "auth"
     assert not api.seen
+
+
+def test_a_spent_token_is_not_tried_after_a_passing_fault(api, provider, source):
+    provider.lifetime, path = 1, source(SEEDED)
+    Toolbox.load(path).call("t")
+    api.answer(Reply({}, 400), provider)
+    assert [Toolbox.load(path).call("t").ok for _ in range(2)] == [False, True]
+    assert provider.reuses == 0
+
+
+def test_ctrl_c_does_not_lose_the_new_token(provider, source):
+    provider.pause, path = 0.5, source(SEEDED)
+    command = [sys.executable, "-m", "reach_manifest.cli", "call", path, "t"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        wait_until(lambda: provider.issued)
+        process.send_signal(signal.SIGINT)
+    assert Toolbox.load(path).call("t").ok
+    assert provider.reuses == 0

@@ -141,3 +141,33 @@ def test_a_mounted_secret_is_read_again_and_a_missing_one_named(api, load, tmp_p
         file.write_bytes(f"\ufeff{token}\r\n".encode())
         box.call("t")
         assert api.seen[-1].headers["authorization"] == f"Bearer {token}"
+
+
+def test_names_in_settings_and_in_a_logins_answer_alter_no_data(api, load, monkeypatch):
+    monkeypatch.setenv("DB", "analytics_2026")
+    login = {
+        "auth": {"client_token": "issued-token", "user": "alice.smith"},
+        "password_changed_at": "2026-03-01",
+    }
+    answer = {"owner": "alice.smith", "day": "2026-03-01", "db": "analytics_2026"}
+    api.answer(Reply(login, headers={"set-cookie": "username=alice.smith"}), answer)
+    keys = {"auth": LOGIN | {"token": "{{ data.auth.client_token }}"}, "headers": {"X-Db": "${DB}"}}
+    assert load(READ, keys).call("t").data == answer
+
+
+def test_a_flag_is_no_secret_and_a_declared_field_always_is(api, load):
+    flags = {"must_change_password": "1", "has_api_key": "false"}
+    api.answer(Reply(flags | {"age": 42, "pay": -8.5, "Паспорт": "x"}, headers={"x-pin": "4711"}))
+    tool = READ["t"] | {"keep_headers": ["x-pin"]}
+    result = load({"t": tool}, {"secret": ["age", "pay", "Паспорт", "x-pin"]}).call("t")
+    assert result.text.partition("\n[")[0].endswith('"false"\nage: ***\npay: ***\nПаспорт: ***')
+    assert "4711" not in result.text + str(result.headers)
+
+
+def test_a_chain_passes_on_a_secret_that_a_step_selected_and_does_not_show_it(api, load):
+    api.answer({"password": "hunter-22"}, {})
+    use = {"http": "GET /", "params": {"p": {"type": "string"}}}
+    steps = {"a": {"call": "get"}, "b": {"call": "use", "args": {"p": "{{ steps.a }}"}}}
+    tools = {"get": READ["t"] | {"select": "password"}, "use": use, "t": {"steps": steps}}
+    assert "hunter" not in load(tools).call("t").text
+    assert api.seen[1].query == {"p": "hunter-22"}

@@ -25,7 +25,7 @@ for (const [label, [Client, Stdio, Http, question, versionNegotiation]] of Objec
     const options = { capabilities: { elicitation: {} }, versionNegotiation };
     const client = new Client({ name: "interop", version: "1" }, options);
     const actions = ["accept", "decline"];
-    client.setRequestHandler(question, () => ({ action: actions.shift() }));
+    client.setRequestHandler(question, () => ({ action: actions.shift(), content: { approve: true } }));
     await client.connect(transport);
     const call = async (name, values) => {
       const { isError, content } = await client.callTool({ name, arguments: values });

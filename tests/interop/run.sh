@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Checks `serve` with the TypeScript SDK's clients and MCP's conformance suite.
-# Needs reach-manifest[mcp] on PATH, and Node 22 or else micromamba, to install it from conda-forge.
+# Checks `serve` with the TypeScript SDK's clients, MCP's conformance suite and an OpenID provider.
+# Needs reach-manifest[dev], gitea and redis-server on PATH, and Node 22 or else micromamba, to install it from conda-forge.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -15,7 +15,8 @@ fi
 npm install --prefix . --silent --no-audit --no-fund --ignore-scripts \
     @modelcontextprotocol/sdk@1.32.3 \
     @modelcontextprotocol/client@2.6.0 \
-    @modelcontextprotocol/conformance@0.2.0-alpha.12
+    @modelcontextprotocol/conformance@0.2.0-alpha.12 \
+    oidc-provider@9.16.1
 
 serve=(reach-manifest serve "$here/tools.yaml" --audit off)
 : >server.log
@@ -27,8 +28,9 @@ until url=$(grep -o 'http://.*/mcp$' server.log); do
     sleep 0.2
 done
 
-cp "$here/client.mjs" .  # Node looks for packages beside the script
+cp "$here"/{client,provider}.mjs .  # Node looks for packages beside the script
 node client.mjs "$url" "${serve[@]}"
+REACH_INTEROP_FOLDER=$PWD REACH_REQUIRE_PROGRAMS=1 pytest -q -m interop "$here"
 
 # The scenarios left out need fixture tools, or features that a server of tools does not offer.
 failed=0

@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -109,3 +110,15 @@ def test_a_failure_names_the_server_and_the_cause(box_with, other_api, reply, ki
     result = Catalog(box_with()).call("find_tools", {"query": "fares"})
     assert result.error.kind == kind
     assert told in result.text
+
+
+def test_on_the_command_line(cli, other_api, tmp_path, monkeypatch):
+    manifest = tmp_path / "post.json"
+    manifest.write_text(json.dumps({"reach": 1, "name": "post", "tools": TOOLS}))
+    monkeypatch.setenv("REACH_EMBED_KEY", "k3y")
+    words = ["list", manifest, "parcel", "--limit", "1", "--embed-url", other_api.url]
+    assert "Give both" in cli(*words).stderr
+    assert "gave no embeddings" in cli(*words, "--embed-model", "mini").stderr
+    other_api.answer(serve)
+    assert "track" in cli(*words, "--embed-model", "mini").stdout
+    assert other_api.seen[-1].headers["authorization"] == "Bearer k3y"

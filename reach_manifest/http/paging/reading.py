@@ -10,6 +10,7 @@ from reach_manifest.core import jsondata
 from reach_manifest.core.caller import owner_of
 from reach_manifest.core.result import Note
 from reach_manifest.core.rows import Path
+from reach_manifest.core.secrets import without_issued_secrets
 from reach_manifest.core.store import Quota, StoreError, digest
 from reach_manifest.core.tool import SKIP_ROWS
 from reach_manifest.runtime.context import CallContext
@@ -81,6 +82,7 @@ class Bookmark:
     async def save(self, reading: Reading, skip: int) -> None:
         """Pages are kept masked, since a call that only reads them back never sees a credential."""
         secrets, store = self._context.secrets, self._context.runtime.store
+        service = self._context.tool.service
         if not skip and (earlier := await self._kept()):
             reading.replaces_another = (
                 earlier.replaces_another or earlier.opening != reading.opening
@@ -89,14 +91,17 @@ class Bookmark:
             structs.replace(
                 page,
                 data=secrets.mask_data(page.data),
-                headers=dict(secrets.mask_headers(page.headers)),
+                headers=dict(secrets.mask_headers(page.headers, service)),
                 cursor=secrets.mask_data(page.cursor),
             )
             for page in reading.pages
         ]
         payload: bytes | None = jsondata.encode(structs.replace(reading, pages=pages))
         way_on = jsondata.dumps(reading.ahead)
-        if store.is_shared and secrets.mask(way_on) != way_on:
-            payload = None
+        if store.is_shared and (
+            secrets.mask(way_on) != way_on
+            or any(without_issued_secrets(page.data, service) is not page.data for page in pages)
+        ):
+            payload = None  # others can read that store
         with suppress(StoreError):
             await store.put(self._context.driver, self._key, payload, _BOOKMARK_SECONDS, _BOOKMARKS)

@@ -96,7 +96,7 @@ def _mask_pairs(text: str, is_secret: IsSecret) -> str:
         word = re.split(r"""[\s"'\\,&<}]""", start, maxsplit=1)[0]
         if (
             key.start() >= done
-            and is_secret(key[1], word)
+            and is_secret((key[1],), word or "…")
             and (value := _VALUE.match(text, key.end()))
         ):
             quote = value[1] or ""
