@@ -117,7 +117,7 @@ tools:
         says: "mei, 2027-01-05 11:05: It has the old driver."
 
   create_issue:
-    description: Open a new issue on Gitea. Label it afterwards with gitea_add_labels.
+    description: Open a new issue on Gitea.
     http: POST /repos/{owner}/{repo}/issues
     params:
       owner: {$ref: "#/schemas/Owner"}
@@ -125,13 +125,19 @@ tools:
       title: {type: string, minLength: 1, description: The problem in one line.}
       body: {type: string, optional: true, description: The details in Markdown.}
       assignees: {$ref: "#/schemas/Logins", optional: true, description: The logins of those who should work on it.}
+      labels:
+        type: array
+        items: {type: integer}
+        optional: true
+        description: The repository's labels to put on it.
+        lookup: {call: list_labels, args: {owner: "{{ args.owner }}", repo: "{{ args.repo }}"}, match: name, value: id}
       # Gitea wants a moment. Noon in UTC falls on the same day in nearly every zone.
       due_date: {type: string, format: date, prefer: future, wire_format: "%Y-%m-%dT12:00:00Z", optional: true, description: The day by which it should be done.}
     template: issue.j2
     examples:
-      - ask: Open "Receipts print twice" in acme/shop on Gitea, due 15 January 2027.
-        args: {owner: acme, repo: shop, title: Receipts print twice, due_date: 2027-01-15}
-        request: {line: POST /api/v1/repos/acme/shop/issues, body: {title: Receipts print twice, due_date: "2027-01-15T12:00:00Z"}}
+      - ask: Open the bug "Receipts print twice" in acme/shop on Gitea, due 15 January 2027.
+        args: {owner: acme, repo: shop, title: Receipts print twice, labels: [bug], due_date: 2027-01-15}
+        request: {line: POST /api/v1/repos/acme/shop/issues, body: {title: Receipts print twice, labels: [4], due_date: "2027-01-15T12:00:00Z"}}
         status: 201
         response: {<<: *issue, due_date: "2027-01-15T12:00:00Z"}
         says: [https://git.example.com/acme/shop/issues/7, "Due: 2027-01-15"]
@@ -185,7 +191,7 @@ tools:
       - ask: Which labels does acme/shop use on Gitea?
         args: {owner: acme, repo: shop}
         request: GET /api/v1/repos/acme/shop/labels
-        response: [{name: bug, description: Broken behaviour}]
+        response: [{id: 4, name: bug, description: Broken behaviour}]
         says: bug|Broken behaviour
 
   add_labels:

@@ -11,7 +11,7 @@ auth: {type: bearer, token: "${SLACK_BOT_TOKEN}"}
 schemas:
   Channel:
     type: string
-    description: The channel's id from slack_list_channels, not its name.
+    description: The channel's id.
     pattern: ^[CDG][A-Z0-9]{2,}$
     examples: [C07SHOP42]
   Ts: {type: string, pattern: '^[0-9]+\.[0-9]{6}$', examples: ["1799226000.000200"]}
@@ -75,7 +75,9 @@ tools:
     description: Read a Slack channel's messages, newest first. For the replies under one, use slack_read_thread.
     http: GET /conversations.history
     params:
-      channel: {$ref: "#/schemas/Channel"}
+      channel: &channel
+        $ref: "#/schemas/Channel"
+        lookup: &by_name {call: list_channels, match: name, value: id}
       since: {type: string, format: date-time, prefer: past, wire: oldest, wire_format: unix, optional: true, description: Only messages after this.}
       until: {type: string, format: date-time, prefer: past, wire: latest, wire_format: unix, optional: true, description: Only messages before this.}
       # Given a start and no end, Slack begins with the oldest page.
@@ -86,7 +88,7 @@ tools:
     template: slack.j2
     examples:
       - ask: What was said in C07SHOP42 since midnight UTC on 6 January 2027?
-        args: {channel: C07SHOP42, since: "2027-01-06T00:00:00Z"}
+        args: {channel: "#shop", since: "2027-01-06T00:00:00Z"}
         request: GET /api/conversations.history?channel=C07SHOP42&oldest=1799193600&latest=9999999999&limit=50
         response: {ok: true, messages: [{ts: "1799226000.000200", user: U05MEI77, text: Keyboards are back., reply_count: 1}]}
         says: "ts 1799226000.000200 | 2027-01-06 09:00 | U05MEI77 | replies: 1 | Keyboards are back."
@@ -101,7 +103,7 @@ tools:
     description: Read one Slack message and the replies under it, oldest first.
     http: GET /conversations.replies
     params:
-      channel: {$ref: "#/schemas/Channel"}
+      channel: *channel
       ts: {$ref: "#/schemas/Ts", description: The ts of the thread's first message.}
       limit: {value: 50}
     paginate: *messages
@@ -125,6 +127,7 @@ tools:
         type: string
         description: A channel's id, or a person's id for a direct message.
         pattern: ^[CDGUW][A-Z0-9]{2,}$
+        lookup: *by_name
         examples: [C07SHOP42]
       text:
         type: string
@@ -145,7 +148,7 @@ tools:
     http: POST /chat.delete
     effect: destructive
     params:
-      channel: {$ref: "#/schemas/Channel"}
+      channel: *channel
       ts: {$ref: "#/schemas/Ts", description: The message's ts.}
     summary: Deleted ts {{ data.ts }}.
     examples:
@@ -159,7 +162,7 @@ tools:
     description: React to a Slack message with an emoji.
     http: POST /reactions.add
     params:
-      channel: {$ref: "#/schemas/Channel"}
+      channel: *channel
       ts: {$ref: "#/schemas/Ts", wire: timestamp, description: The message's ts.}
       emoji:
         type: string

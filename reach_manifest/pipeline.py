@@ -1,4 +1,4 @@
-"""A call from start to end: repair, approve, execute, render and audit.
+"""A call from start to end: repair, look up, approve, execute, render and audit.
 
 Each public coroutine takes a new `CallContext` and gives its `Result`. A stage that cannot go on
 raises `Failure`, which becomes that result here.
@@ -12,6 +12,7 @@ from math import inf
 from typing import Any
 
 from reach_manifest import actions, expressions, render, repair
+from reach_manifest.core import jsondata
 from reach_manifest.core.caller import owner_of
 from reach_manifest.core.config import Settings
 from reach_manifest.core.drivers import BLOCKING, Driver, Runner, block
@@ -30,7 +31,7 @@ from reach_manifest.core.secrets import (
 )
 from reach_manifest.core.text import clip
 from reach_manifest.core.tool import SKIP_ROWS, Http
-from reach_manifest.runtime import Runtime, approval, tracing
+from reach_manifest.runtime import Runtime, approval, lookup, tracing
 from reach_manifest.runtime.approval import Approval, Asked
 from reach_manifest.runtime.context import CallContext, Stages
 from reach_manifest.runtime.index import ToolIndex
@@ -87,12 +88,17 @@ async def check(context: CallContext) -> Result:
     return await outcome(context, _check_only)
 
 
+async def prepare(context: CallContext) -> Result:
+    """Check a call and look its names up, which is all that comes before its approval."""
+    return await outcome(context, partial(_check_only, looks_up=True))
+
+
 async def preview(context: CallContext) -> Result:
     """Show the request that a call would send."""
     return await outcome(context, _preview)
 
 
-MODES: dict[str, Stages] = {"perform": perform, "check": check, "preview": preview}
+MODES: dict[str, Stages] = {each.__name__: each for each in (perform, check, prepare, preview)}
 
 
 async def refuse(context: CallContext, failure: Failure, *, audited: bool = True) -> Result:
@@ -116,6 +122,7 @@ async def outcome(context: CallContext, stages: Stages) -> Result:
 
 async def _stages(context: CallContext) -> Result:
     check_call(context)
+    await _look_up(context)
     await approval.approve(context)
     if context.settings.extensions.middleware:
         return await _Middleware(context).run()
@@ -152,6 +159,11 @@ def _check_arguments(context: CallContext, given: object) -> None:
     context.repairs += repairs
     if is_password := password_fields(tool):
         context.secrets.add(*values_under(context.checked, is_password))
+
+
+async def _look_up(context: CallContext) -> None:
+    if context.tool.lookups:
+        await lookup.resolve(context)
 
 
 class _Middleware:
@@ -199,6 +211,7 @@ class _Middleware:
     async def _execute(call: Call, context: CallContext) -> Result:
         if call.arguments != context.checked:
             _check_arguments(context, call.arguments)
+            await _look_up(context)
         return await _execute(context)
 
 
@@ -218,10 +231,21 @@ async def _execute(context: CallContext) -> Result:
     return await _succeeded(context, await actions.run(context))
 
 
-async def _check_only(context: CallContext) -> Result:
+async def _check_only(context: CallContext, *, looks_up: bool = False) -> Result:
     check_call(context)
-    valid = result_of(context, f"{_repair_lines(context)}The arguments are valid.")
-    return replace(valid, arguments=context.checked or {})
+    if looks_up:
+        await _look_up(context)
+    names = _still_to_look_up(context)
+    text = "\n".join((f"{_repair_lines(context)}The arguments are valid.", *names))
+    return replace(result_of(context, text, caveats=names), arguments=context.checked or {})
+
+
+def _still_to_look_up(context: CallContext) -> tuple[str, ...]:
+    return tuple(
+        f"{param.name}: {jsondata.dumps(name)} is still to be looked up."
+        for param, names in lookup.pending(context)
+        for name in names
+    )
 
 
 async def _preview(context: CallContext) -> Result:
@@ -234,7 +258,8 @@ async def _preview(context: CallContext) -> Result:
     request = await http.preview(context)
     headers = "".join(f"\n{name}: {value}" for name, value in request["headers"].items())
     text = f"{request['method']} {request['url']}{headers}\n\n{request['body']}"
-    return result_of(context, text.rstrip(), data=request)
+    names = _still_to_look_up(context)
+    return result_of(context, "\n\n".join((text.rstrip(), *names)), data=request, caveats=names)
 
 
 async def _succeeded(context: CallContext, answer: Answer) -> Result:

@@ -47,7 +47,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Box = TypeVar("Box", bound="Toolbox")
 Arguments = Mapping[str, Any] | str | None
 Patterns = str | Sequence[str] | None
-Mode = Literal["perform", "check", "preview"]  # how far a call goes
+Mode = Literal["perform", "check", "prepare", "preview"]  # how far a call goes
 
 READS_AT_ONCE = 5
 _KEEP: Any = object()
@@ -362,7 +362,7 @@ async def perform(
 
 async def prepare(toolset: Toolset, call: Call, driver: "Driver") -> Result:
     """Take a call as far as the question of approval, and no further."""
-    return await toolset._run("check", call, driver)
+    return await toolset._run("prepare", call, driver)
 
 
 async def refuse(toolset: Toolset, call: Call, failure: Failure, driver: "Driver") -> Result:

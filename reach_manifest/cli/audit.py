@@ -1,6 +1,7 @@
 """The `audit` command."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
@@ -15,6 +16,7 @@ from reach_manifest.cli.common import (
     tell,
 )
 
+_MOST_ADVICE = 20
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
 
@@ -36,8 +38,11 @@ def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime
 @click.option(
     "--last", type=click.IntRange(1), metavar="N", help="List the last N calls, in local time."
 )
+@click.option("--advise", is_flag=True, help="Print manifest edits for the calls that go wrong.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON; with --last, one record a line.")
-def audit_command(file: Path | None, last: int | None, as_json: bool, **wanted: Any) -> None:
+def audit_command(
+    file: Path | None, last: int | None, advise: bool, as_json: bool, **wanted: Any
+) -> None:
     """Show each tool's success rate, repairs and latency.
 
     FILE is by default the private log that `call`, `run` and `serve` write.
@@ -55,7 +60,9 @@ def audit_command(file: Path | None, last: int | None, as_json: bool, **wanted: 
 
     records = filter(Filter(**wanted), (latest_records if last else read_records)(path, warn))
     latest = [*islice(records, last)][::-1] if last else []
-    if last and as_json:
+    if advise:
+        _show_advice(latest or records, as_json)
+    elif last and as_json:
         for record in latest:
             show(jsondata.dumps(record))
     elif last:
@@ -64,6 +71,25 @@ def audit_command(file: Path | None, last: int | None, as_json: bool, **wanted: 
         show_json(summarise(records))
     else:
         _show_table([_tool_row(tool, figures) for tool, figures in summarise(records).items()])
+
+
+def _show_advice(records: Iterable[dict[str, Any]], as_json: bool) -> None:
+    from reach_manifest.documents.yaml import flow_text
+    from reach_manifest.runtime.audit.advice import advise
+
+    found = advise(records)
+    if as_json:
+        show_json([advice._asdict() for advice in found])
+        return
+    for advice in found[:_MOST_ADVICE]:
+        [(tool, edit)] = advice.edit.items()
+        show(f"# {advice.calls} call{'s' * (advice.calls != 1)}: {advice.finding}")
+        show(f"{flow_text({tool: edit})[1:-1]}\n")
+    more = f"{len(found) - _MOST_ADVICE} rarer ones are in --json. " * (len(found) > _MOST_ADVICE)
+    tell(
+        f"{more}Merge these into the manifest's `tools`." if found else "Nothing to advise.",
+        dim=True,
+    )
 
 
 def _call_row(record: dict[str, Any]) -> dict[str, object]:

@@ -50,6 +50,15 @@ class Wait(Struct, frozen=True, kw_only=True):
     up_to: float = 60
 
 
+class Lookup(Struct, frozen=True, kw_only=True):
+    """`lookup`: the read whose rows give a parameter's id for a name."""
+
+    call: str
+    args: Mapping[str, Any] = {}
+    match: str = "name"
+    value: str = "id"
+
+
 class Tls(Struct, frozen=True, kw_only=True):
     """`tls`: an authority to trust besides the system's, and a client certificate."""
 

@@ -6,7 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from reach_manifest.core.rules import BY_CONTENT_TYPE, Auth, Decoding, FailRule, Paging, Tls, Wait
+from reach_manifest.core.rules import (
+    BY_CONTENT_TYPE,
+    Auth,
+    Decoding,
+    FailRule,
+    Lookup,
+    Paging,
+    Tls,
+    Wait,
+)
 
 Schema = dict[str, Any]
 Effect = Literal["read", "write", "destructive"]
@@ -50,6 +59,8 @@ class Param:
     explode: bool | None = None
     content_type: str | None = None
     wire_format: str | None = None
+    lookup: Lookup | None = None
+    exact_schema: Schema | None = None  # with a `lookup`, whose `schema` takes any name too
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -165,6 +176,7 @@ class Tool:
     fail_when: tuple[FailRule, ...] = field(default=(), repr=False)
     select: str | None = field(default=None, repr=False)
     summary: str | None = field(default=None, repr=False)  # inline, or the `template`'s text
+    lookups: tuple[Param, ...] = field(default=(), repr=False)  # in the order that they need
     confirm: str | None = field(default=None, repr=False)  # the wording of its approval
     keep: Literal["start", "end"] = "start"  # of an answer that has to be cut
     examples: tuple[Mapping[str, Any], ...] = field(default=(), repr=False)

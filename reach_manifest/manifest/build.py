@@ -16,7 +16,16 @@ from reach_manifest.core.config import is_timezone
 from reach_manifest.core.diagnostics import did_you_mean, nearest
 from reach_manifest.core.jsondata import DataPath, as_text
 from reach_manifest.core.routes import PLACEHOLDER, plain_route, split_origin, split_route
-from reach_manifest.core.rules import BY_CONTENT_TYPE, Auth, Decoding, FailRule, Paging, Tls, Wait
+from reach_manifest.core.rules import (
+    BY_CONTENT_TYPE,
+    Auth,
+    Decoding,
+    FailRule,
+    Lookup,
+    Paging,
+    Tls,
+    Wait,
+)
 from reach_manifest.core.text import squashed
 from reach_manifest.core.tool import (
     EFFECTS,
@@ -136,7 +145,7 @@ def _decoding(manifest: Manifest, path: DataPath, entry: Entry) -> Decoding:
 
 
 _PLACEMENT = frozenset(
-    {"optional", "value", "in", "wire", "style", "explode", "content_type", "wire_format"}
+    {"optional", "value", "in", "wire", "style", "explode", "content_type", "wire_format", "lookup"}
 )
 # These would move the root that `#/schemas/Name` is read against.
 _IDENTIFIERS = frozenset({"$id", "$schema", "$anchor"})
@@ -282,6 +291,9 @@ _HTTP_ONLY = (
     "keep_headers",
     "wait",
 )
+_LIMITS_TEXT = frozenset(
+    {"pattern", "format", "enum", "meanings", "const", "minLength", "maxLength", "anyOf", "oneOf"}
+)
 _NOTHING_ALLOWED = Allow()
 _SKIP_ROWS_PARAM = {
     "type": "integer",
@@ -389,6 +401,11 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
     route = (action.method, action.path) if isinstance(action, Http) else None
     declared = _with_paging(entry) if route else entry.get("params", {})
     params = load_params(manifest, (*path, "params"), declared, route)
+    for param_name, written in declared.items():
+        if "lookup" in written:
+            params[param_name] = _taking_names(
+                manifest, path, params[param_name], written["lookup"], service
+            )
     effect: Effect = "write" if isinstance(action, Script | Function) else "read"
     if route:
         check_route(manifest, path, route[1], params.values())
@@ -431,9 +448,39 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
         summary=summary,
         returns=returns,
         confirm=entry.get("confirm"),
+        lookups=tuple(param for param in params.values() if param.lookup),
         keep=entry.get("keep", "start"),
         examples=tuple(entry.get("examples", ())),
     )
+
+
+def _taking_names(
+    manifest: Manifest, path: DataPath, param: Param, lookup: Entry, service: Service
+) -> Param:
+    """A parameter with a `lookup`, whose schema lets the model write a name in place of an id."""
+    exact = schemas.resolve(param.schema, service.schemas)
+    is_list = "array" in schemas.types(exact)
+    item = schemas.resolve(exact.get("items", {}), service.schemas) if is_list else exact
+    kinds = schemas.types(item)
+    if param.fixed or ((not kinds or "string" in kinds) and _LIMITS_TEXT.isdisjoint(item)):
+        message = (
+            "Nothing would be looked up, since any text is valid here. Give the id a `pattern`."
+        )
+        manifest.report(
+            (*path, "params", param.name, "lookup"),
+            "conflicting-keys",
+            message,
+            at_key=True,
+            severity="warning",
+        )
+    either = list(dict.fromkeys((*kinds, "string")))
+    wide = {k: v for k, v in item.items() if k not in _LIMITS_TEXT}
+    if kinds:
+        wide["type"] = either if len(either) > 1 else "string"
+    schema = exact | {"items": wide} if is_list else wide
+    advice = "Names will do in place of ids." if is_list else "Its name will do in place of the id."
+    schema["description"] = f"{exact.get('description', '')} {advice}".strip()
+    return replace(param, schema=schema, exact_schema=exact, lookup=Lookup(**lookup))
 
 
 def _check_wait(manifest: Manifest, path: DataPath, http: Http, effect: Effect) -> None:
@@ -513,6 +560,8 @@ def resolve_chains(manifests: Sequence[Manifest]) -> None:
         for key, tool in manifest.tools.items():
             if isinstance(tool.action, Http) and tool.action.wait:
                 tools[tool.name] = manifest.tools[key] = _with_poll(manifest, key, tools)
+            if tool.lookups:
+                tools[tool.name] = manifest.tools[key] = _with_lookups(manifest, key, tools)
     chains = {
         tool.name: (manifest, key, _known_steps(manifest, key, tool.action, tools))
         for manifest in manifests
@@ -554,6 +603,22 @@ def _with_poll(manifest: Manifest, key: str, tools: dict[str, Tool]) -> Tool:
         return tool
     poll = _called_read(manifest, ("tools", key, "wait"), http.wait.call, tools)
     return replace(tool, action=replace(http, wait=structs.replace(http.wait, call=poll)))
+
+
+def _with_lookups(manifest: Manifest, key: str, tools: dict[str, Tool]) -> Tool:
+    tool, lookups = manifest.tools[key], []
+    for param in tool.lookups:
+        assert param.lookup
+        path = ("tools", key, "params", param.name, "lookup")
+        call = _called_read(manifest, path, param.lookup.call, tools)
+        lookups.append(replace(param, lookup=structs.replace(param.lookup, call=call)))
+    # One that reads another's id, as a list reads its board's, comes after it.
+    lookups.sort(
+        key=lambda param: sum(f"args.{other.name}" in str(param.lookup) for other in tool.lookups)
+    )
+    return replace(
+        tool, lookups=tuple(lookups), params={**tool.params} | {p.name: p for p in lookups}
+    )
 
 
 def _called(manifest: Manifest, path: DataPath, name: str, tools: dict[str, Tool]) -> Tool | None:

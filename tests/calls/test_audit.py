@@ -9,7 +9,9 @@ import time
 from pathlib import Path
 
 import pytest
+import yaml
 
+from reach_manifest import Catalog
 from tests.servers import Reply
 
 TOOLS = {
@@ -211,3 +213,28 @@ def test_a_record_after_a_torn_line_is_whole_and_the_last_are_read_from_the_end(
     done = cli("audit", log, "--last", "2", "--json")
     assert [json.loads(line)["arguments"]["n"] for line in done.stdout.splitlines()] == [1, 2]
     assert done.stderr == ""
+
+
+def test_advice_comes_from_refusals_and_the_calls_that_followed(load, cli, tmp_path):
+    params = {
+        "state": {"enum": ["open", "closed"]},
+        "pin": {"type": "integer", "format": "password", "optional": True},
+    }
+    box = load({"list_issues": {"http": "GET /", "params": params}}, audit=tmp_path / "log")
+    for slip in (
+        {"state": "unresolved"},
+        {"state": "unresolved"},
+        {"status": "open", "pin": "hunter2"},
+    ):
+        box.call("list_issues", slip)
+        box.call("list_issues", {"state": "open"})
+    Catalog(box).call("find_tools", {"query": "zebra"})
+    box.call("tickets")
+    box.call("list_issues", {"state": "open"})
+    printed = cli("audit", tmp_path / "log", "--advise").stdout
+    edits = [yaml.safe_load(part)["list_issues"] for part in printed.strip().split("\n\n")]
+    assert printed.startswith("# 2 calls")
+    assert edits[0] == {"params": {"state": {"aliases": {"unresolved": "open"}}}}
+    assert edits[-2:] == [{"tags": ["zebra"]}, {"tags": ["tickets"]}]
+    assert "Also known as status" in printed
+    assert "hunter2" not in printed + (tmp_path / "log").read_text()

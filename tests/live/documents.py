@@ -23,7 +23,7 @@ def faults(name, document):
         operation = document["paths"][route][method]
         found = list(_input_faults(tool, operation, document))
         for example in (example for example in tool.examples if "fails" not in example):
-            [(request, response)] = runner.Offline(tools, Settings()).run(tool, example).exchanges
+            *_, (request, response) = runner.Offline(tools, Settings()).run(tool, example).exchanges
             try:
                 place = ("paths", route, method)
                 found += judge.exchange_faults(place, request, response, abridged=True)

@@ -83,6 +83,14 @@ def test_an_issue_from_opening_to_closing(call):
     assert "Assigned: nobody" in closed
 
 
+def test_an_issue_is_opened_with_labels_by_name(call):
+    assert "needs review" in call("create_issue", title="Jam", labels=["Needs Review"]).text
+    assert (
+        'The names are "bug", "needs review"'
+        in call("create_issue", title="Jam", labels=["bugs"]).text
+    )
+
+
 def test_a_label_that_gitea_passes_over_is_said(call):
     call("create_issue", title="Jam")
     assert "needs review" in call("list_labels").text

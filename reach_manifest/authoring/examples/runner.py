@@ -90,13 +90,15 @@ def load(
     return loaded, {tool.name: tool for manifest in loaded for tool in manifest.tools.values()}
 
 
-def with_steps(tool: Tool, tools: Mapping[str, Tool]) -> list[Tool]:
+def with_steps(tool: Tool, tools: Mapping[str, Tool], *, follows_steps: bool = True) -> list[Tool]:
     """The tool, and then every tool that it may call."""
     found = [tool]
     for caller in found:
-        for step in caller.action.steps if isinstance(caller.action, Steps) else ():
-            if all(step.tool != known.name for known in found):
-                found.append(tools[step.tool])
+        steps = caller.action.steps if isinstance(caller.action, Steps) and follows_steps else ()
+        lookups = (param.lookup.call for param in caller.lookups if param.lookup)
+        for name in (*(step.tool for step in steps), *lookups):
+            if all(name != known.name for known in found):
+                found.append(tools[name])
     return found
 
 
@@ -114,7 +116,7 @@ class Offline:
         self._settings = replace(settings, approve=True)
 
     def run(self, tool: Tool, example: Example) -> Run:
-        called = [] if "response" in example else with_steps(tool, self._tools)[1:]
+        called = with_steps(tool, self._tools, follows_steps="response" not in example)[1:]
         answers = {step.name: self._answers_of(step) for step in called}
         answers[tool.name] = {"": example}
 

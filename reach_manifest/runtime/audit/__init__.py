@@ -13,6 +13,7 @@ from reach_manifest.core import jsondata
 from reach_manifest.core.drivers import Driver
 from reach_manifest.core.jsondata import encodable
 from reach_manifest.core.result import Failure, Result
+from reach_manifest.repair import InvalidArguments, Problem
 from reach_manifest.runtime import AuditSink
 from reach_manifest.runtime.audit.redaction import redacted
 from reach_manifest.runtime.context import CallContext
@@ -71,6 +72,8 @@ def _record(context: CallContext, outcome: str, result: Result | None = None) ->
             "repairs": [str(repair) for repair in context.repairs],
             "result": result.text if result else None,
         }
+        if isinstance(context.failure, InvalidArguments):
+            contents["problems"] = [_problem(problem) for problem in context.failure.problems]
     return {
         "version": FORMAT_VERSION,
         "id": context.id,
@@ -90,6 +93,12 @@ def _record(context: CallContext, outcome: str, result: Result | None = None) ->
         context.secrets,
         context.answer.data if result and context.answer else result and result.data,
     )
+
+
+def _problem(problem: Problem) -> Record:
+    """The value stands under its name, by which it is masked if need be."""
+    name = ".".join(step for step in problem.path if isinstance(step, str))
+    return {"path": problem.path, "kind": problem.kind, "given": {name: problem.given}}
 
 
 async def _hand_over(record: Record, function: Callable[[Record], Any], driver: Driver) -> None:

@@ -94,6 +94,8 @@ def _of_tool(subject: Subject, key: str, tool: Tool, any_args: Collection[str]) 
         return _each(path, value, names, fields=fields, is_shared=is_shared, **facts)
 
     for name, param in tool.params.items():
+        if param.lookup:
+            yield from each(("params", name, "lookup", "args"), param.lookup.args, _BEFORE)
         if param.fixed:
             yield from each(("params", name, "value"), param.value, _BEFORE, reads_variables=True)
     if tool.summary == entry.get("summary"):
