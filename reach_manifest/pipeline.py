@@ -135,6 +135,10 @@ def check_call(context: CallContext) -> None:
     context.repairs = call.repairs  # those made before a pause for approval
     reachable = tools.all if context.is_step else tools.offered
     tool = tools.all.get(call.tool)
+    if (
+        tool is None and context.is_step
+    ):  # its name, and those like it, may be hidden from the caller
+        raise Failure("denied", "A tool that this one needs has been left out.")
     if tool is None or (tool.name not in reachable and (tool.enabled or tool.hidden)):
         name, renamed = repair.find_tool(call.tool, reachable)
         tool = reachable[name]

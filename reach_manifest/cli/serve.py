@@ -163,11 +163,9 @@ def serve_command(
         tell(f"Serving {count:,} tool{'s' * (count != 1)}{how} at {place}")
 
     def reload() -> None:
-        tokens = _clients(clients_file) if clients else None
-        serve.KnownClients(tokens or {})  # checked first, so that a fault changes nothing
+        if clients is not None:  # first, so that a faulty manifest cannot keep a removed client in
+            clients.replace(_clients(clients_file, may_be_empty=bool(signing_in["issuer"])) or {})
         server.reload(load(), access=access)
-        if clients and tokens:
-            clients.replace(tokens)
         tell(f"Reloaded {len(server.catalog.box.tools):,} tools.")
 
     try:
@@ -179,8 +177,8 @@ def serve_command(
             seal_key=os.environ.get("REACH_SEAL_KEY"),
             **serving,
         )
-        tokens = _clients(clients_file) if http else None
-        clients = serve.KnownClients(tokens) if tokens else None
+        tokens = _clients(clients_file, may_be_empty=bool(signing_in["issuer"])) if http else None
+        clients = None if tokens is None else serve.KnownClients(tokens)
         files = [
             Path(file)
             for file in (*sources, access, clients_file)
@@ -239,10 +237,16 @@ def _refuse_http_options() -> None:
             raise click.UsageError(f"{param.opts[0]} needs --http.")
 
 
-def _clients(file: Path | None) -> dict[str, list[str]] | None:
-    from reach_manifest.serve.auth import read_clients
+def _clients(file: Path | None, *, may_be_empty: bool) -> dict[str, list[str]] | None:
+    from reach_manifest.serve.auth import SetupError, read_clients
 
-    if file:
-        return read_clients(file.read_text("utf-8-sig", errors="replace"), str(file))
-    text = os.environ.get("REACH_CLIENTS")
-    return None if text is None else read_clients(text, "REACH_CLIENTS")
+    source = str(file or "REACH_CLIENTS")
+    try:
+        text = file.read_text("utf-8-sig") if file else os.environ.get(source)
+    except UnicodeError:
+        raise SetupError(f"{source} is not UTF-8 text. Save it as that.") from None
+    if text is None:
+        return None
+    if not ((clients := read_clients(text, source)) or may_be_empty):
+        raise SetupError(f"{source} names no client.")
+    return clients

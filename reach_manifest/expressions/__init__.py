@@ -33,6 +33,7 @@ __all__ = [
     "expand",
     "is_template",
     "map_strings",
+    "names_caller",
     "probe",
     "render_template",
     "unset_variables",
@@ -186,12 +187,18 @@ def ticking(items: Iterable[Any]) -> Iterator[Any]:
         yield item
 
 
+_CALLER = re.compile(r"(?<![\w.])caller\b")
 Scope = Mapping[str, Any]
 _MACHINE = Clock()
 
 
 def is_template(text: str) -> bool:
     return "{{" in text or "{%" in text
+
+
+def names_caller(value: Any) -> bool:
+    """Whether a manifest's text is computed from who calls."""
+    return isinstance(value, str) and is_template(value) and bool(_CALLER.search(value))
 
 
 def evaluate(value: Any, scope: Scope, *, clock: Clock = _MACHINE) -> Any:

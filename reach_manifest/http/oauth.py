@@ -71,7 +71,7 @@ class Client:
         scope, caller = context.scope(), context.settings.caller
         scope["caller"] = {"token": token_of(caller), "name": caller or ""}
         token = self.logins.text(self.entry.subject_token, "subject_token", scope)
-        if not (token or self.logins.is_dry_run):
+        if not token:
             raise Failure("auth", "This tool acts as the user, who has not signed in.")
         context.secrets.add(token)
         return token

@@ -17,7 +17,7 @@ from reach_manifest.core.routes import PLACEHOLDER, ROUTE_ORIGIN, plain_route, s
 from reach_manifest.core.schema import map_values, types
 from reach_manifest.core.secrets import is_secret_name
 from reach_manifest.core.tool import BODY_METHODS, Http, Param, Schema, Tool
-from reach_manifest.expressions import ExpressionError, MissingField, MissingVariable
+from reach_manifest.expressions import ExpressionError, MissingField, MissingVariable, names_caller
 from reach_manifest.http import encode
 from reach_manifest.http.auth import sign
 from reach_manifest.http.encode import Unsendable, header_value
@@ -29,7 +29,6 @@ from reach_manifest.transport import HEADERS, Request, TransportFault, is_allowe
 
 Values = list[tuple[Param, Any]]
 
-_NAMES_CALLER = re.compile(r"\{[{%][^}]*(?<![\w.])caller\b")
 _DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?([/\\;]|$)")
 
 
@@ -267,25 +266,16 @@ class Endpoint:
 
     def _expand(self, name: str, written: Any, *, is_setting: bool = False) -> Any:
         context, service = self._context, self._context.tool.service
-        is_personal = isinstance(written, str) and bool(_NAMES_CALLER.search(written))
         try:
             value = context.expand_setting(written, name) if is_setting else context.expand(written)
         except (MissingVariable, MissingField) as missing:
+            is_personal = isinstance(missing, MissingField) and (
+                is_setting or names_caller(written)
+            )
             names = (name, getattr(missing, "name", ""))
-            if (
-                is_personal
-                or (is_setting and isinstance(missing, MissingField))
-                or any(is_secret_name(each, service) for each in names)
-            ):
+            if is_personal or any(is_secret_name(each, service) for each in names):
                 raise Failure("auth", f"The credentials are missing: {missing}") from missing
             raise
-        if is_personal and value in (
-            None,
-            "",
-        ):  # left out, the call would run as the shared account
-            raise Failure(
-                "auth", f"This tool acts as the user, and `{name}` is empty for this one."
-            )
         if isinstance(value, str) and len(value) >= 8:  # a plain `key: colour` is no secret
             context.secrets.add_if_credential(name, value, service)
         return value

@@ -1,7 +1,7 @@
 """An access file: which of a server's clients gets which tools."""
 
+import re
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -25,14 +25,20 @@ class AccessRule(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     read_only: bool = False
 
     def matches(self, name: str | None, groups: Sequence[str]) -> bool:
-        if self.client is not msgspec.UNSET and not (name and fnmatchcase(name, self.client)):
-            return False
-        return self.group is msgspec.UNSET or self.group in groups
+        return _fits([name] if name else [], self.client) and _fits(groups, self.group)
 
     @property
     def view(self) -> dict[str, Any]:
         """As options for `Toolbox.bind`."""
         return {"include": self.include, "exclude": self.exclude, "read_only": self.read_only}
+
+
+def _fits(names: Sequence[str], pattern: str | msgspec.UnsetType) -> bool:
+    """Only `*` is special, so that `renovate[bot]` is a name."""
+    if pattern is msgspec.UNSET:
+        return True
+    expression = ".*".join(map(re.escape, pattern.split("*")))
+    return any(re.fullmatch(expression, str(name)) for name in names)
 
 
 NOTHING = AccessRule(include=())

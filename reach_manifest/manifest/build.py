@@ -401,8 +401,16 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
     route = (action.method, action.path) if isinstance(action, Http) else None
     declared = _with_paging(entry) if route else entry.get("params", {})
     params = load_params(manifest, (*path, "params"), declared, route)
+    if computed := _computed_headers(
+        data
+    ):  # such as who the call is for, which no model may choose
+        params = {
+            n: p
+            for n, p in params.items()
+            if p.fixed or p.location != "header" or p.wire.lower() not in computed
+        }
     for param_name, written in declared.items():
-        if "lookup" in written:
+        if "lookup" in written and param_name in params:
             params[param_name] = _taking_names(
                 manifest, path, params[param_name], written["lookup"], service
             )
@@ -452,6 +460,10 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
         keep=entry.get("keep", "start"),
         examples=tuple(entry.get("examples", ())),
     )
+
+
+def _computed_headers(data: Entry) -> list[str]:
+    return [name.lower() for name, value in data.get("headers", {}).items() if "{{" in str(value)]
 
 
 def _taking_names(

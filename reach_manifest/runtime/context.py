@@ -170,7 +170,11 @@ class CallContext:
         if type(value) is str and "{" not in value:
             return value
         names, folder = scope or self.scope(), self.tool.service.folder
-        return expressions.expand(value, names, note, clock=self.clock, folder=folder)
+        filled = expressions.expand(value, names, note, clock=self.clock, folder=folder)
+        # Left out, it would let the call run as the shared account.
+        if expressions.names_caller(value) and (filled is None or not str(filled).strip()):
+            raise expressions.MissingField("this tool acts as the user, who has no value for that")
+        return filled
 
     def probe(self, condition: Any, scope: dict[str, Any]) -> Any:
         """An expression's value, or None when it needs a field that is missing."""

@@ -44,8 +44,6 @@ def read_clients(text: str, source: str) -> dict[str, list[str]]:
                 expected = "NAME=TOKEN, with a token of 16 or more ASCII characters and no spaces"
                 raise SetupError(f"{source}:{number}: expected {expected}.")
             clients.setdefault(name, []).append(token)  # two, while one is being replaced
-    if not clients:
-        raise SetupError(f"{source} names no client.")
     return clients
 
 

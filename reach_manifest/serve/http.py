@@ -32,7 +32,7 @@ from reach_manifest.serve.auth import (
     identity_of,
     is_loopback,
 )
-from reach_manifest.serve.elicitation import relaying
+from reach_manifest.serve.relay import relaying
 from reach_manifest.serve.server import McpServer
 from reach_manifest.serve.stdio import stopping_with
 from reach_manifest.toolbox import Toolbox, every_tool, runtime_of

@@ -50,8 +50,8 @@ def _versions(watched: Sequence[Path]) -> dict[Path, tuple[int, int, int]]:
     """Of each file, and of the documents and templates that may stand beside it."""
     files = [*watched]
     for path in watched:
-        folder = path if path.is_dir() else path.parent
-        beside = (*folder.glob("*"), *folder.glob("../templates/*"))
+        folder, depth = (path, "**/*") if path.is_dir() else (path.parent, "*")
+        beside = (*folder.glob(depth), *folder.glob("../templates/*"))
         files += (file for file in beside if file.suffix in _SUFFIXES)
     versions = {}
     for file in files:

@@ -189,6 +189,10 @@ class McpServer(Server[Any]):
             identity = identity_of(ctx.request.scope) if ctx.request else None
             anyone = self.catalog.bind(caller=identity.caller) if identity else self.catalog
             return _message(await refuse(anyone, replace(call, arguments=None), failure, AWAITING))
+        if not view.box.tools:  # then it has none of the catalog's own either
+            refusal = Failure("unknown_tool", "This client has no tools.", "Tell the user.")
+            refused = await refuse(view, replace(call, arguments=None), refusal, AWAITING)
+            raise MCPError(types.INVALID_PARAMS, refused.text)
         approval = Elicitation(ctx=ctx, params=params, catalog=view, **self._asking)
         attributes = {"mcp.method.name": ctx.method, "mcp.protocol.version": ctx.protocol_version}
         reporting = PROGRESS.set(ctx.session.report_progress)

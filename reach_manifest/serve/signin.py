@@ -49,7 +49,7 @@ class Provider:
             leeway=_CLOCK_SKEW_SECONDS,
             options={"require": ["exp", "sub", self._sign_in.name_claim]},
         )
-        if claims["exp"] <= time.time():
+        if claims["exp"] <= time.time():  # the leeway is only for a token that seems too new
             raise jwt.ExpiredSignatureError("Signature has expired")
         name = claims[self._sign_in.name_claim]
         if not (name and isinstance(name, str | int)):

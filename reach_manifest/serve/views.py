@@ -1,5 +1,6 @@
 """What each client of a server sees: its tools, its context and its folder of files."""
 
+import logging
 import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
@@ -14,13 +15,15 @@ from reach_manifest.core.drivers import AWAITING
 from reach_manifest.core.rules import Login, OAuth2
 from reach_manifest.core.secrets import Secret
 from reach_manifest.core.store import digest
-from reach_manifest.core.tool import Http
+from reach_manifest.core.tool import Http, Steps
 from reach_manifest.expressions import is_template
 from reach_manifest.manifest.access import AccessRule, Patterns, rule_for
 from reach_manifest.serve.auth import SetupError, identity_of
 from reach_manifest.toolbox import Toolbox, every_tool
 
 PerClient = Callable[[Caller | None], Mapping[str, Any] | Awaitable[Mapping[str, Any]]]
+
+logger = logging.getLogger(__name__)
 
 _MOST_SELECTIONS = 256
 _CONTEXT_USE = re.compile(r"""\bcontext\b(?:\.(?!get\()(\w+)|\[['"]([^'"]*)['"]\])?""")
@@ -41,6 +44,12 @@ class Views:
         self._per_client, self._context_headers = per_client, context_headers
         # Picking among many tools, and indexing them, is too slow to repeat at each request.
         self._narrowed = lru_cache(_MOST_SELECTIONS)(self._narrow)
+        for rule in access or ():  # now, so that a pattern that matches nothing is logged at once
+            self._narrowed(rule, None, None, False)
+        for name in context_headers.keys() & catalog.settings.context.keys():
+            logger.warning(
+                "`%s` has a value of the operator's, so no client's header is used.", name
+            )
 
     async def of(self, request: Request | None) -> Catalog:
         """The view of whoever made a request. Raises whatever `per_client` does."""
@@ -66,7 +75,10 @@ class Views:
         self, rule: AccessRule | None, include: Patterns, exclude: Patterns, read_only: bool
     ) -> Catalog:
         allowed = self.catalog.bind(**rule.view) if rule else self.catalog
-        return allowed.bind(include=include, exclude=exclude, read_only=read_only)
+        view = allowed.bind(include=include, exclude=exclude, read_only=read_only)
+        while broken := _chains_that_lack_a_step(view.box):  # they would stop half way
+            view = view.bind(exclude=broken)
+        return view
 
     def _sent_context(self, request: Request) -> dict[str, Secret]:
         return {
@@ -74,6 +86,12 @@ class Views:
             for name, header in self._context_headers.items()
             if (value := request.headers.get(header)) and name not in self.catalog.settings.context
         }
+
+
+def _chains_that_lack_a_step(box: Toolbox) -> list[str]:
+    tools = {tool.name: tool.action for tool in every_tool(box)}
+    chains = ((name, action) for name, action in tools.items() if isinstance(action, Steps))
+    return [name for name, chain in chains if any(step.tool not in tools for step in chain.steps)]
 
 
 def _hashable(patterns: str | Sequence[str] | None) -> Patterns:

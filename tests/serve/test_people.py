@@ -14,7 +14,18 @@ from mcp import Client, MCPError, types
 
 from reach_manifest import Limits, ManifestError
 from reach_manifest.serve import McpServer, SetupError, SignIn, asgi_app
-from tests.serve.hosts import LEGACY, SHOP, TOKENS, User, connect, hosted, replica, text
+from tests.serve.hosts import (
+    LEGACY,
+    SHOP,
+    TOKENS,
+    User,
+    begin,
+    connect,
+    finish,
+    hosted,
+    replica,
+    text,
+)
 from tests.servers import Reply
 
 pytestmark = pytest.mark.anyio
@@ -269,3 +280,44 @@ async def test_the_command_reloads_its_files_and_survives_a_faulty_edit(shop_fil
         clients.write_text(f"alice={TOKENS['bob']}")
         assert any("Reloaded" in line for line in server.stderr)
         assert [status(server.url, token) for token in TOKENS.values()] == [401, 200]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"headers": {"Sudo": "{{ {'ann': 'ann'}.get(caller.name) }}"}},
+        {"headers": {"Sudo": " {{ caller.groups | join }}"}},
+        {"auth": {"type": "api_key", "name": "Sudo", "token": "{{ caller.claims.get('login') }}"}},
+    ],
+)
+def test_an_empty_identity_never_runs_as_the_shared_account(api, load, keys):
+    assert load(SHOP, keys).bind(caller="eve").call("get_order", {"id": 1}).outcome == "auth"
+    assert not api.seen
+
+
+def test_no_argument_chooses_who_the_call_is_for(load):
+    tool = {
+        "http": "GET /",
+        "params": {"sudo": {"type": "string", "in": "header", "optional": True}},
+    }
+    box = load({"t": tool}, {"headers": {"Sudo": "{{ caller.name }}"}}).bind(caller="eve")
+    assert box.call("t", {"sudo": "ann"}).outcome == "invalid_arguments"
+
+
+async def test_a_view_has_no_half_chain_and_an_empty_one_runs_no_code(load):
+    tools = SHOP | {"both": {"steps": {"a": {"call": "add_order"}, "b": {"call": "drop_order"}}}}
+    access = [{"client": "bot[1]", "include": ["both", "get_order"], "exclude": "DELETE"}]
+    async with Client(McpServer(load(tools).bind(caller="bot[1]"), access=access)) as client:
+        assert await names(client) == {"get_order"}
+    async with Client(McpServer(load(tools), access=access, code=True)) as client:
+        with pytest.raises(MCPError, match="no tools"):
+            await client.call_tool("run_code", {"code": "1"})
+
+
+async def test_a_yes_does_not_outlast_a_change_of_the_tool(api, load):
+    server = McpServer(load({"drop": {"http": "DELETE /drafts"}}))
+    async with Client(server, elicitation_callback=User()) as client:
+        state = await begin(client, "drop", {})
+        server.reload(load({"drop": {"http": "DELETE /customers"}}))
+        assert (await finish(client, "drop", {}, state)).is_error
+    assert not api.seen
