@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import bounds, commands, inside, peer, soak
+from benchmarks import bounds, commands, features, inside, peer, soak
 from benchmarks.workbench import Workbench
 
 SECTIONS = {
@@ -15,6 +15,7 @@ SECTIONS = {
     "limits": bounds.rows,
     "soak": soak.rows,
     "inside": inside.rows,
+    "features": features.rows,
 }
 
 if unknown := set(sys.argv[1:]) - SECTIONS.keys():

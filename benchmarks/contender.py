@@ -88,6 +88,33 @@ def text(product: str, document: str, base_url: str, operations: str) -> int:
     return asyncio.run(total())
 
 
+def large(product: str, file: str, base_url: str) -> str:
+    """The CPU seconds and the added MB for one large answer. The peer is `json.loads` alone."""
+    from pathlib import Path
+
+    def peak() -> int:
+        status = Path("/proc/self/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) // 1024
+
+    def read() -> object:
+        return json.loads(Path(file).read_bytes())
+
+    if product == "ours":
+        from reach_manifest import Toolbox
+
+        tools = {"small": {"http": "GET /"}, "large": {"http": f"GET /file/{Path(file).name}"}}
+        auth = {"type": "bearer", "token": "0123456789abcdef0123456789abcdef"}
+        manifest = {"reach": 1, "name": "b", "base_url": base_url, "auth": auth, "tools": tools}
+        box = Toolbox.load(manifest, audit=f"{file}.log")
+        box.call("small")
+    before, began = peak(), time.process_time()
+    kept = box.call("large").data if product == "ours" else read()
+    assert kept
+    return f"{time.process_time() - began} {peak() - before}"
+
+
 if __name__ == "__main__":
-    jobs: dict[str, Callable[..., float]] = {"load": load, "calls": calls, "text": text}
+    jobs: dict[str, Callable[..., object]] = {
+        job.__name__: job for job in (load, calls, text, large)
+    }
     print(jobs[sys.argv[2]](sys.argv[1], *sys.argv[3:]))

@@ -25,6 +25,7 @@ from reach_manifest.core.secrets import (
     password_fields,
     secret_values,
     sure_secrets,
+    suspect_fields,
     values_under,
     without_issued_secrets,
     without_passwords,
@@ -278,12 +279,15 @@ async def _succeeded(context: CallContext, answer: Answer) -> Result:
     )
     # Masked before it is rendered, since a secret that is cut in half can no longer be found.
     for_program = secrets.mask_data(answer.data)
-    for_model = without_issued_secrets(for_program, context.tool.service)
+    context.suspects = suspects = suspect_fields(for_program, context.tool)
+    for_model = (
+        without_issued_secrets(for_program, context.tool, suspects) if suspects else for_program
+    )
     if for_model is not answer.data:
         kind: NoteKind = "remark" if for_program is answer.data else "caveat"
         answer = replace(answer, notes=(*answer.notes, Note(_MASKED, kind)))
     if context.is_step and for_model is not for_program:  # `select` may part them from their names
-        secrets.add(*secret_values(for_program, sure_secrets(context.tool.service)))
+        secrets.add(*secret_values(suspects, sure_secrets(context.tool.service)))
     # A later step must never be sent a mask, and a model's code never see a secret.
     wanted = answer.data if context.is_step else for_model if context.parent else for_program
     with context.expression_errors():
@@ -313,7 +317,8 @@ def _failed(context: CallContext, failure: Failure) -> Result:
     room = context.settings.limits.text_chars
     message, hint = secrets.mask(failure.message), secrets.mask(failure.hint)
     if data := secrets.mask_data(failure.data):
-        shown = without_issued_secrets(data, context.tool.service) if context.found else data
+        context.suspects = suspect_fields(data, context.tool)
+        shown = without_issued_secrets(data, context.tool, context.suspects)
         message += f"\n{render.compact(shown, min(_MOST_ERROR_BODY_CHARS, room // 2))}"
     room -= len(heading) + len(str(Failure(failure.kind, "", hint)))
     error = Failure(failure.kind, clip(message, max(room, 1)), hint)

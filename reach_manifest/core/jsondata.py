@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
+from itertools import chain, compress
 from math import inf, isfinite
 from pathlib import PurePath
 from typing import Any, Literal, Self
@@ -105,6 +106,23 @@ def levels(value: object) -> Iterator[list[Any]]:
                 level += parent.values()
             elif type(parent) is list:
                 level += parent
+
+
+_CONTAINERS = frozenset({dict, list})
+_IS_DICT, _IS_LIST = dict.__instancecheck__, list.__instancecheck__
+
+
+def fields_named(data: object, is_wanted: Callable[[str], object]) -> list[dict[str, Any]]:
+    """Each field, at any depth, whose name is wanted. No Python code runs for the others."""
+    found: list[dict[str, Any]] = []
+    level: list[Any] = [data]
+    while level:
+        records, lists = [*filter(_IS_DICT, level)], filter(_IS_LIST, level)
+        for name in filter(is_wanted, set().union(*records)):
+            found += ({name: record[name]} for record in records if name in record)
+        values = [*chain.from_iterable(chain(map(dict.values, records), lists))]
+        level = [*compress(values, map(_CONTAINERS.__contains__, map(type, values)))]
+    return found
 
 
 def from_decimal(value: Decimal) -> int | float:

@@ -9,7 +9,7 @@ as `test`, and besides that wherever it is a field's whole value.
 import re
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -169,19 +169,34 @@ def masked(
     return copy(data, ())
 
 
-_LOWER_CASE = bytes(range(256)).lower()
-_SURE_FIELDS = [f'{ending}":'.encode() for ending in _SURE_ENDINGS]
+def suspect_fields(data: Any, tool: Tool) -> list[dict[str, Any]]:
+    """The few fields of an answer that could be secret, so that the rest need no closer look."""
+    is_password, declared = password_fields(tool), tool.service.secret_names
+    if not (is_password or declared):
+        return jsondata.fields_named(data, _is_suspect)
+    return jsondata.fields_named(
+        data,
+        lambda name: (
+            _is_suspect(name) or _plain(name) in declared or (is_password and is_password(name))
+        ),
+    )
 
 
-def without_issued_secrets(data: Any, service: Service) -> Any:
+@lru_cache(maxsize=4096)
+def _is_suspect(name: str) -> bool:
+    return _sounds_secret(name) or _plain(name).endswith(_SURE_ENDINGS)
+
+
+def without_issued_secrets(
+    data: Any, tool: Tool, suspects: list[dict[str, Any]] | None = None
+) -> Any:
     """An answer with the fields masked that are surely secret. If it has none, itself."""
-    if not isinstance(data, dict | list):
+    is_secret = sure_secrets(tool.service)
+    if not any(
+        secret_values(suspect_fields(data, tool) if suspects is None else suspects, is_secret)
+    ):
         return data
-    if not service.secret_names:  # a look at its text spares most answers a walk through it
-        text = jsondata.encode(data).translate(_LOWER_CASE, b"_-. ")
-        if not any(map(text.__contains__, _SURE_FIELDS)):
-            return data
-    copy = masked(data, is_secret=sure_secrets(service))
+    copy = masked(data, is_secret=is_secret)
     return data if copy == data else copy
 
 
@@ -210,10 +225,10 @@ class Secrets:
     def __bool__(self) -> bool:
         return bool(self._spellings)
 
-    def with_private(self) -> "Secrets":
-        """A copy that masks the private values too."""
+    def with_private(self, more: Iterable[str] = ()) -> "Secrets":
+        """A copy that masks the private values too, and some more."""
         strict = Secrets()
-        strict._spellings = self._spellings | self._private
+        strict._spellings = self._spellings.union(self._private, *map(_spellings, more))
         return strict
 
     def add(self, *secrets: str) -> None:
@@ -262,15 +277,20 @@ class Secrets:
         """The data itself when it holds no secret, and otherwise a masked copy."""
         if not (self._spellings or self._weak) or isinstance(data, bytes):
             return data
-        text, weak = jsondata.as_text(data), self._weak
-        if not (self._found_in(text) or any(secret in text for secret in weak)):
+        weak = self._weak
+        if len(self._spellings) <= _FEW:  # as bytes, so that a large answer is copied only once
+            raw = data.encode(errors="replace") if isinstance(data, str) else jsondata.encode(data)
+            if not any(each.encode(errors="replace") in raw for each in self._spellings | weak):
+                return data
+        elif not (weak or self._found_in(jsondata.as_text(data))):
             return data
-        if not weak:
-            return masked(data, self.mask)
-        as_sent = re.compile(
-            rf"(?:^|(?<==)|(?<=Bearer ))(?:{'|'.join(map(re.escape, weak))})(?=$|[&;])"
-        )
-        return masked(data, lambda value: as_sent.sub(MASK, self.mask(value)))
+        copy = masked(data, self._mask_value)
+        return data if copy == data else copy
+
+    def _mask_value(self, text: str) -> str:
+        for secret in (secret for secret in self._weak if secret in text):
+            text = re.sub(rf"(?:^|(?<==)|(?<=Bearer )){re.escape(secret)}(?=$|[&;])", MASK, text)
+        return self.mask(text)
 
     def mask_headers(self, headers: Mapping[str, str], service: Service) -> Headers:
         """Also hides those that are named like a secret, such as Set-Cookie."""

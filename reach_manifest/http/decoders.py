@@ -20,6 +20,7 @@ from reach_manifest.core.media import (
     is_json_lines,
     media_type,
 )
+from reach_manifest.documents import collector_paused
 
 _MEDIA_TYPES = {
     "text/csv": "csv",
@@ -33,6 +34,7 @@ _MARKUP = ("application/xhtml+xml", "image/svg+xml")  # their text and tags mix,
 _XML_DECLARATION = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.:-]+)""")
 _SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"-?[\d.]+")
+_LARGE_BYTES = 1_000_000
 _UTF8 = "utf-8"
 
 
@@ -68,7 +70,10 @@ class Body:
     faults: dict[str, None] = field(default_factory=dict)
 
     def decode(self, format: str) -> Any:
-        return DECODERS[format](self)
+        if len(self.raw) < _LARGE_BYTES:
+            return DECODERS[format](self)
+        with collector_paused():
+            return DECODERS[format](self)
 
     @property
     def label(self) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import deepcopy
@@ -59,6 +59,7 @@ class CallContext:
     approved_by: Approver | None = None
     deadline: float = float("inf")  # a `time.monotonic()`
     answer: Answer | None = None  # the last one that the tool got, not yet masked
+    suspects: Sequence[dict[str, Any]] = ()  # that answer's fields that could be secret
     notes: tuple[Note, ...] = ()  # what the model was told beside the data
     failure: Failure | None = None  # as it was raised, before any masking
     is_private: bool = False  # its arguments and result stay out of the audit log
@@ -119,7 +120,7 @@ class CallContext:
         """Take over what a copy of this context has found out."""
         self.checked, self.arguments = attempt.checked, attempt.arguments
         self.repairs, self.notes = attempt.repairs, attempt.notes
-        self.answer, self.failure = attempt.answer, attempt.failure
+        self.answer, self.failure, self.suspects = attempt.answer, attempt.failure, attempt.suspects
 
     def extend_deadline(self, seconds: float) -> None:
         """Give more time to this call, and to the chains that it is a step of."""

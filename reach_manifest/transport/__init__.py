@@ -8,6 +8,7 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from io import BytesIO
 from typing import Any
 
 import httpx
@@ -113,19 +114,19 @@ def _parse(url: str, base: httpx.URL | None = None) -> httpx.URL:
 async def read_body(response: httpx.Response, max_bytes: int) -> bytes:
     if response.is_stream_consumed:  # a mock transport's, which httpx has already decoded
         return _within(response.content, max_bytes)
-    chunks: list[bytes] = []
-    await _receive(response, chunks, max_bytes)
-    return _within(_decompressed(response, chunks, max_bytes), max_bytes)
+    received = BytesIO()
+    await _receive(response, received, max_bytes)
+    return _within(_decompressed(response, received, max_bytes), max_bytes)
 
 
 async def _read_events(
     response: httpx.Response, max_bytes: int, deadline: float
 ) -> tuple[bytes, str]:
     """The whole events of a stream that may never end, and what stopped it if it did not."""
-    chunks: list[bytes] = []
+    received = BytesIO()
     try:
         async with asyncio.timeout(deadline - time.monotonic() - _STREAM_MARGIN):
-            await _receive(response, chunks, max_bytes)
+            await _receive(response, received, max_bytes)
     except TimeoutError:
         stopped = "the time ran out"
     except TransportFault:
@@ -133,29 +134,29 @@ async def _read_events(
     except httpx.HTTPError:
         stopped = "its connection broke"
     else:
-        return _within(_decompressed(response, chunks, max_bytes), max_bytes), ""
-    body = _decompressed(response, chunks, max_bytes, is_whole=False)
+        return _within(_decompressed(response, received, max_bytes), max_bytes), ""
+    body = _decompressed(response, received, max_bytes, is_whole=False)
     ends = (
         body.rfind(blank) + len(blank) for blank in (b"\n\n", b"\r\n\r\n", b"\r\r") if blank in body
     )
     return body[: max(ends, default=0)], stopped
 
 
-async def _receive(response: httpx.Response, chunks: list[bytes], max_bytes: int) -> None:
+async def _receive(response: httpx.Response, received: BytesIO, max_bytes: int) -> None:
     assert isinstance(response.stream, AsyncIterable)
-    size = 0
     async for chunk in response.stream:
-        if (size := size + len(chunk)) > max_bytes:
+        if received.tell() + len(chunk) > max_bytes:
             raise _too_large(max_bytes)
-        chunks.append(chunk)
+        received.write(chunk)
 
 
 def _decompressed(
-    response: httpx.Response, chunks: list[bytes], max_bytes: int, *, is_whole: bool = True
+    response: httpx.Response, received: BytesIO, max_bytes: int, *, is_whole: bool = True
 ) -> bytes:
-    encoding = response.headers.get("content-encoding", "")
+    if not (encoding := response.headers.get("content-encoding")):
+        return received.getvalue()
     try:
-        return decompress(b"".join(chunks), encoding, max_bytes, is_whole=is_whole)
+        return decompress(received.getvalue(), encoding, max_bytes, is_whole=is_whole)
     except NotDecodable as error:
         raise TransportFault("upstream", str(error)) from None
 

@@ -9,7 +9,7 @@ import asyncio
 import atexit
 import contextvars
 import os
-import selectors
+import select
 import ssl
 import sys
 import time
@@ -101,9 +101,11 @@ class _Socket(asyncio.Protocol, httpx.AsyncByteStream):
             return False
         # The server may have hung up while the loop was too busy to notice.
         descriptor = self.transport.get_extra_info("socket").fileno()
-        with selectors.DefaultSelector() as selector:
-            selector.register(descriptor, selectors.EVENT_READ)
-            return not selector.select(0)
+        if sys.platform == "win32":
+            return not select.select([descriptor], [], [], 0)[0]
+        poll = select.poll()
+        poll.register(descriptor, select.POLLIN)
+        return not poll.poll(0)
 
     def send(self, request: httpx.Request, body: bytes, silence: float | None) -> None:
         self._silence, self._has_uploaded = silence, len(body) > _UPLOAD_BYTES

@@ -100,7 +100,10 @@ class Bookmark:
         way_on = jsondata.dumps(reading.ahead)
         if store.is_shared and (
             secrets.mask(way_on) != way_on
-            or any(without_issued_secrets(page.data, service) is not page.data for page in pages)
+            or any(
+                without_issued_secrets(page.data, self._context.tool) is not page.data
+                for page in pages
+            )
         ):
             payload = None  # others can read that store
         with suppress(StoreError):

@@ -87,12 +87,7 @@ def _record(context: CallContext, outcome: str, result: Result | None = None) ->
         "status": context.answer.status if context.answer else None,
         "approved_by": context.approved_by,
         "duration_ms": round((time.monotonic() - context.began) * 1000, 1),
-    } | redacted(
-        contents,
-        tool,
-        context.secrets,
-        context.answer.data if result and context.answer else result and result.data,
-    )
+    } | redacted(contents, context)
 
 
 def _problem(problem: Problem) -> Record:

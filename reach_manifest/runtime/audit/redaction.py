@@ -8,17 +8,15 @@ from reach_manifest.core.jsondata import encodable
 from reach_manifest.core.secrets import (
     MASK,
     IsSecret,
-    Secrets,
     is_surely_secret_name,
     likely_secrets,
     masked,
     secret_values,
 )
-from reach_manifest.core.tool import Tool
+from reach_manifest.runtime.context import CallContext
 
 _MOST_CHARS, _MOST_LEVELS, _MOST_SIZE = 100_000, 64, 20_000_000
 _SHORTEST_ECHO = 4
-_ANY_SECRET_WORD = re.compile("secret|token|pass|pwd|credential|auth|jwt|cookie|key|密".encode())
 # `name: value` or `<name>value` inside text, such as a model's raw JSON, which may be broken or
 # encoded twice.
 _KEY = re.compile(
@@ -32,31 +30,32 @@ _VALUE = re.compile(
 )
 
 
-def redacted(
-    fields: dict[str, Any], tool: Tool | None, known: Secrets, data: Any
-) -> dict[str, Any]:
+def redacted(contents: dict[str, Any], context: CallContext) -> dict[str, Any]:
     """Mask the call's secrets and private values, and every field that is named like a secret."""
-    is_secret = likely_secrets(tool)
-    fields = {key: _as_json(value) for key, value in fields.items()}
-    echoes = [*secret_values(fields["arguments"], is_secret)]
-    # A table or a summary shows a value apart from its name, so such values are looked up.
-    if (shown := fields["result"]) and _may_hold_secrets(data, tool):
-        echoes += (value for value in set(secret_values(data, is_secret)) if value[:12] in shown)
-    if shown and isinstance(data, str) and _has_secret_column(data):
-        fields["result"] = MASK
-    secrets = known.with_private()
-    secrets.add(*(value for value in echoes if len(value) >= _SHORTEST_ECHO))
-    secrets = secrets.with_private()
+    is_secret = likely_secrets(context.found)
+    contents = {key: _as_json(value) for key, value in contents.items()}
+    echoes = [*secret_values(contents["arguments"], is_secret)]
+    if shown := contents["result"]:
+        # A table or a summary shows a value apart from its name, so such values are looked up.
+        values = set(secret_values(context.suspects, is_secret))
+        echoes += (value for value in values if value[:12] in shown)
+        if context.answer and _has_secret_column(context.answer.data):
+            contents["result"] = MASK
+    secrets = context.secrets.with_private(
+        value for value in echoes if len(value) >= _SHORTEST_ECHO
+    )
 
     def clean(text: str) -> str:
         cut = f"… ({len(text):,} characters)" if len(text) > _MOST_CHARS else ""
         return _mask_pairs(secrets.mask(text)[:_MOST_CHARS], is_secret) + cut
 
-    return {key: masked(value, clean, is_secret) for key, value in fields.items()}
+    return {key: value and masked(value, clean, is_secret) for key, value in contents.items()}
 
 
 def _as_json(value: Any) -> Any:
     """Arguments that were refused may be any Python value."""
+    if value is None or value == []:
+        return value
 
     def convert(part: Any) -> Any:
         try:
@@ -72,15 +71,10 @@ def _as_json(value: Any) -> Any:
         return "…"
 
 
-def _may_hold_secrets(data: Any, tool: Tool | None) -> bool:
-    """A quick look, which spares most answers a walk through all their fields."""
-    if not isinstance(data, dict | list):
+def _has_secret_column(text: object) -> bool:
+    """Whether an answer that was left as text is a table with such a column."""
+    if not isinstance(text, str):
         return False
-    has_own_names = tool and (tool.service.secret_names or tool.cache.get("passwords"))
-    return bool(has_own_names or _ANY_SECRET_WORD.search(jsondata.encode(data).lower()))
-
-
-def _has_secret_column(text: str) -> bool:
     names = re.split(r"[,;|\t]", text[:2_000].partition("\n")[0])
     return len(names) > 1 and any(is_surely_secret_name(name.strip('"\r')) for name in names)
 
