@@ -48,7 +48,9 @@ class _Chain:
             )
             raise _NotRun("too_large", said)
         call = Call(tool=step.tool, arguments=arguments)
-        child = context.child(call, is_step=True, all_pages=context.all_pages)
+        child = context.child(
+            call, is_step=True, all_pages=context.all_pages, few_rows=context.few_rows
+        )
         result = await context.perform(child)
         if error := result.error:
             has_own_hint = child.failure is None or child.failure.has_own_hint

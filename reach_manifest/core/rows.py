@@ -51,6 +51,7 @@ class More(NamedTuple):
     total: int | None = None
     is_last: bool = False  # it says that none follow
     is_firm: bool = False  # `total` is surely of all rows, and not of this page or of money
+    is_page: bool = False  # it gives its own offset or number, as no cart or bill does
 
 
 def rows_at(data: Any, path: Sequence[str]) -> list[Any] | None:
@@ -121,7 +122,8 @@ def more_rows(data: Any, path: Path, headers: Mapping[str, str]) -> More:
     total, sign = _count(facts.get("total")), _sign(facts, has_rows=bool(holder))
     is_last = _flag(facts) is not None or bool(_EARLIER_LINK.search(headers.get("link", "")))
     is_firm = total is not None and not _is_vague(facts["total"])
-    return More(sign, total, is_last and not sign, is_firm)
+    is_page = "offset" in facts or "page" in facts
+    return More(sign, total, is_last and not sign, is_firm, is_page)
 
 
 def unread_rows(data: Any, headers: Mapping[str, str]) -> Note | None:
@@ -139,7 +141,7 @@ def unread_rows(data: Any, headers: Mapping[str, str]) -> Note | None:
         more = more_rows(data, path, {} if index else headers)
         rows, place = rows_at(data, path), f" of `{'.'.join(path)}`" if len(longest) > 1 else ""
         if rows is not None and more.total is not None and more.total > len(rows):
-            if not (more.is_firm or more.sign) and _could_cost(rows, more.total):
+            if not (more.is_firm or more.is_page or more.sign) and _could_cost(rows, more.total):
                 return Note(f"If {more.total} is the number of rows, these are only {len(rows)}.")
             cause = f"it has {len(rows)} of {more.total} rows{place}"
         elif more.sign:

@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import Any
 
 from reach_manifest.core.result import Answer, Failure, Note
-from reach_manifest.core.rows import unread_rows
+from reach_manifest.core.rows import list_paths, rows_at, unread_rows
 from reach_manifest.core.secrets import is_surely_secret_name
 from reach_manifest.http.exchange import Exchange
 from reach_manifest.http.request import Endpoint
@@ -66,7 +66,11 @@ def _header_notes(context: CallContext, answer: Answer, kept: tuple[str, ...]) -
 
 
 def _require_every_row(context: CallContext, answer: Answer) -> None:
-    hint = "Narrow the filters, so that there are fewer rows."
+    """Fail if the answer is a part of a list, unless that is the few rows that were asked for."""
+    paths = [answer.rows.path] if answer.rows else list_paths(answer.data)
+    if any(len(rows_at(answer.data, path) or ()) == context.row_limit for path in paths):
+        return
+    hint = "Ask for larger pages if the tool can give them, or narrow the filters."
     if answer.rows and answer.rows.more:
         pages = context.settings.limits.all_pages
         raise Failure("too_large", f"{context.tool.name} has more than {pages:,} pages.", hint)

@@ -49,6 +49,7 @@ class CallContext:
     parent: "CallContext | None" = None  # the call that made this one, such as a chain
     is_step: bool = False  # it may reach hidden tools, under its parent's approval
     all_pages: bool = False  # it needs every row, and fails if it cannot have them
+    few_rows: int = 0  # even then, a limit up to this asks for the first rows alone
     secrets: Secrets = field(default_factory=Secrets)
     began: float = field(default_factory=time.monotonic)
 
@@ -94,10 +95,20 @@ class CallContext:
         return None
 
     @property
+    def row_limit(self) -> int | None:
+        """The most rows that the call gets. Under `all_pages`, a large limit is a page size."""
+        limit = self.asked_limit
+        if self.all_pages and limit and limit > self.few_rows:
+            return None
+        return limit
+
+    @property
     def clock(self) -> Clock:
         return self.settings.clock_for(self.tool)
 
-    def child(self, call: Call, *, is_step: bool, all_pages: bool = False) -> "CallContext":
+    def child(
+        self, call: Call, *, is_step: bool, all_pages: bool = False, few_rows: int = 0
+    ) -> "CallContext":
         """The context of a call that this one makes, under the same deadline.
 
         A step is one that the manifest declares. Any other call is treated as the model's own.
@@ -112,6 +123,7 @@ class CallContext:
             parent=self,
             is_step=is_step,
             all_pages=all_pages,
+            few_rows=few_rows,
             secrets=self.secrets,
             deadline=self.deadline,
         )

@@ -309,6 +309,11 @@ def test_a_total_that_may_be_money_is_not_said_to_be_rows(call):
     assert "If 120 is the number of rows" in result.text
 
 
+def test_a_total_beside_an_offset_counts_rows_even_if_they_have_prices(call):
+    result = call({"results": [{"price": 50}, {"price": 70}], "offset": 0, "total": 120})
+    assert "it has 2 of 120 rows" in result.caveats[0]
+
+
 def test_a_redirect_that_only_sounds_like_a_sign_in_is_followed(api, load):
     api.answer(Reply(b"", 303, {"location": "/projects/sso-migration"}), {"id": 1})
     assert load({"t": CHANGE}, approve=True).call("t").data == {"id": 1}

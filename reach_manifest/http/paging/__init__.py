@@ -60,7 +60,7 @@ class Pager:
         self._context, self._exchange, self._rule = context, exchange, rule
         self._first = exchange.endpoint.request()
         self._skip = int(context.arguments.get(SKIP_ROWS) or 0)
-        self._limit = None if context.all_pages else context.asked_limit
+        self._limit = context.row_limit
         self._visited: list[Place] = []
         self._notes: list[Note] = []
         self._may_have_ended = (
