@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test format docs bench test-live test-interop clean
+.PHONY: demo test format docs bench test-lowest test-live test-interop clean
 
 demo: .venv/installed
 	@$(BIN)/reach-manifest demo
@@ -25,6 +25,15 @@ docs: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# The oldest version of each dependency that pyproject.toml allows, with today's test tools.
+test-lowest: .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .tools/lowest
+	$(BIN)/uv pip compile --quiet --python .tools/lowest --resolution lowest-direct --no-deps \
+		--extra all pyproject.toml >.tools/lowest.txt
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .tools/lowest \
+		--constraint .tools/lowest.txt --editable ".[dev]"
+	.tools/lowest/bin/pytest -q -n auto
 
 test-live: .venv/installed-dev
 	sh tests/live/setup.sh .tools/live

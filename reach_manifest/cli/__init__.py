@@ -46,4 +46,7 @@ def main() -> None:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    cli(prog_name="reach-manifest")
+    if sys.stdin and not sys.stdin.isatty():  # Windows would read a pipe in its own code page
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="strict")  # type: ignore[union-attr]
+    # On Windows, Click would expand `$NAME` and `*` in a value.
+    cli(prog_name="reach-manifest", windows_expand_args=False)

@@ -110,6 +110,8 @@ class Commands(click.Group):
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(plain(f"{place}{error.strerror or error}")) from error
+        except UnicodeDecodeError as error:
+            raise click.ClickException(f"The input is not {error.encoding.upper()} text.") from None
         except ValueError as error:
             from reach_manifest import ManifestError
             from reach_manifest.core.store import StoreError

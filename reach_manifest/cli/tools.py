@@ -240,11 +240,7 @@ def call_command(
         raise click.UsageError("To give the arguments as JSON, put --args before them.")
     if record and (dry_run or as_json):
         raise click.UsageError("--record goes with neither --dry-run nor --json.")
-    arguments = (
-        sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-        if raw == "-"
-        else raw or name_values(pairs)
-    )
+    arguments = sys.stdin.read() if raw == "-" else raw or name_values(pairs)
     box = load_toolbox(source, approve=yes or None, **options)
     example = None
     if dry_run:

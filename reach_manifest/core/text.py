@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 # `listHTTPHeaders` is list, HTTP and Headers; `IDs` is one word.
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -108,3 +109,12 @@ def cell(text: str) -> str:
         return quoted(text)
     is_ordinary = text.isprintable() and "|" not in text and "[" not in text  # spares the search
     return text if is_ordinary or not _NEEDS_QUOTES.search(text) else quoted(text)
+
+
+def strftime(moment: datetime, layout: str) -> str:
+    """Also with `%-d` and the like, for a number with no leading zero, which Windows lacks."""
+
+    def unpadded(found: re.Match[str]) -> str:
+        return str(int(moment.strftime(f"%{found[1]}"))) if found[1] else "%%"
+
+    return moment.strftime(re.sub("%%|%-([dmyjHIMS])", unpadded, layout))

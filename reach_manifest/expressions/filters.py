@@ -17,7 +17,7 @@ from jinja2.filters import make_attrgetter, make_multi_attrgetter
 from jinja2.utils import missing as no_owner
 
 from reach_manifest.core import jsondata
-from reach_manifest.core.text import cell, one_line
+from reach_manifest.core.text import cell, one_line, strftime
 from reach_manifest.expressions import METER, ExpressionError, MissingField, check_count, spend
 
 _NUMERAL = re.compile(r"[-+]?[0-9]{1,100}(\.[0-9]{1,100})?")
@@ -233,7 +233,7 @@ def date(value: Any, format: str = "%Y-%m-%d") -> str:
     moment = _moment(value)
     if moment.tzinfo:
         moment = moment.astimezone(METER.get().clock.zone)
-    return moment.strftime(format)
+    return strftime(moment, format)
 
 
 def _moment(value: Any) -> datetime:

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, time
 from typing import Any
 
 from reach_manifest.core.config import Clock
+from reach_manifest.core.text import strftime
 from reach_manifest.core.tool import Schema
 
 TIME_FORMATS = ("date", "date-time", "time", "duration")
@@ -53,4 +54,4 @@ def in_wire_format(value: Any, wire_format: str, clock: Clock) -> Any:
     says_utc = wire_format.endswith(("Z", "GMT", "UTC")) and not wire_format.endswith("%Z")
     if not is_day or "%H" in wire_format:
         moment = moment.astimezone(UTC if says_utc else clock.zone)
-    return moment.strftime(wire_format)
+    return strftime(moment, wire_format)
