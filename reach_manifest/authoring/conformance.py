@@ -79,6 +79,7 @@ class Conformance:
         Raises, after the faults that it did find, when openapi-core cannot judge the rest.
         """
         from openapi_core.testing import MockResponse
+        from openapi_core.validation.request.exceptions import MissingRequestBody
 
         route = str(operation[1])
         sent = _as_sent(request, route)
@@ -96,6 +97,8 @@ class Conformance:
             validator = getattr(validators, f"{self.version}{side.title()}{part}Validator")
             judging = validator(self._spec, path_finder_cls=_finder_of(operation))
             for error in judging.iter_errors(*messages):
+                if isinstance(error, MissingRequestBody):  # an optional one
+                    continue
                 # It fails on a `deepObject` list or union, as Stripe's are, even when unsent.
                 if getattr(error.__cause__, "args", ())[:1] == ("deepObject",):
                     unread.append(getattr(error, "name", "body"))

@@ -6,6 +6,7 @@ import shutil
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -58,13 +59,7 @@ class Imported:
         taken = next(filter(os.path.lexists, self.files), None)
         if taken and not (overwrite or self.is_addition):
             raise FileExistsError(f"{taken} exists")
-        for path, content in self.files.items():
-            if not path.parent.exists():
-                path.parent.mkdir(parents=True)
-            if path.is_file():
-                _replace_file(path.resolve(), content)
-            else:
-                path.write_bytes(content)
+        _write_all(self.files)
 
 
 def import_document(
@@ -168,13 +163,13 @@ def write_starter(path: Path, *, shipped: str | None = None, overwrite: bool = F
     """The files that were written. Raises `FileExistsError` sooner than replace the manifest."""
     body = library()[shipped].read_text("utf-8") if shipped else _blank(path.stem)
     text = f"# yaml-language-server: $schema=./{_SCHEMA_NAME}\n{body}"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w" if overwrite else "x", encoding="utf-8") as file:
-        file.write(text)
-    if (schema := path.with_name(_SCHEMA_NAME)).exists() and not overwrite:
-        return [path]
-    schema.write_bytes(FORMAT_SCHEMA.read_bytes())
-    return [path, schema]
+    if os.path.lexists(path) and not overwrite:
+        raise FileExistsError(f"{path} exists")
+    files = {path: text.encode()}
+    if overwrite or not path.with_name(_SCHEMA_NAME).exists():
+        files[path.with_name(_SCHEMA_NAME)] = FORMAT_SCHEMA.read_bytes()
+    _write_all(files)
+    return list(files)
 
 
 def _blank(name: str) -> str:
@@ -199,15 +194,31 @@ def _variables(output: Path) -> str:
     return f"{start}_{output.stem.encode('punycode').decode().rpartition('-')[2].upper()}"
 
 
-def _replace_file(path: Path, content: bytes) -> None:
-    """Replace it in one step, so that a full disk cannot cost a person's edits."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        draft.write_bytes(content)
-        shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _write_all(files: Mapping[Path, bytes]) -> None:
+    """Write each file in full before any takes its place, so that a failure changes nothing."""
+    drafts: dict[Path, Path] = {}
+    with ExitStack() as undo:
+        for path, content in files.items():
+            if path.exists() and not path.is_file():  # such as /dev/stdout
+                path.write_bytes(content)
+                continue
+            target = Path(os.path.realpath(path))  # a symbolic link stays one
+            for folder in reversed(target.parents):
+                if not folder.exists():
+                    folder.mkdir()
+                    undo.callback(folder.rmdir)
+            draft = drafts[target] = target.with_name(f".reach-{os.getpid()}-{len(drafts)}.tmp")
+            try:
+                draft.touch()
+                undo.callback(draft.unlink, missing_ok=True)
+                if target.exists():
+                    shutil.copymode(target, draft)
+                draft.write_bytes(content)
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, str(path)) from error
+        for target, draft in drafts.items():
+            draft.replace(target)
+        undo.pop_all()
 
 
 def _chosen(document: Document, conversion: Conversion, selection: Selection) -> dict[str, Entry]:

@@ -4,6 +4,8 @@ import re
 import shlex
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -65,13 +67,20 @@ def init_command(file: Path, shipped: str | None, force: bool) -> None:
         raise click.UsageError("A new manifest is YAML, since it has comments. Name a .yaml file.")
     elif file.suffix.lower() not in (".yaml", ".yml"):
         file = file.with_name(f"{file.name}.yaml")
-    if file.exists() and not force:
-        raise click.ClickException(plain(f"{file} exists. Add --force to replace it."))
-    written = write_starter(file, shipped=shipped, overwrite=force)
+    with _offering_force():
+        written = write_starter(file, shipped=shipped, overwrite=force)
     tell(f"Wrote {' and '.join(map(str, written))}.", fg="green")
     tell("Edit it, then:")
     for step in ("validate", "test"):
         tell(f"  reach-manifest {step} {shlex.quote(str(file))}")
+
+
+@contextmanager
+def _offering_force() -> Iterator[None]:
+    try:
+        yield
+    except FileExistsError as error:
+        raise click.ClickException(plain(f"{error}. Add --force to replace it.")) from error
 
 
 def _headers(_context: click.Context, _option: object, given: tuple[str, ...]) -> dict[str, str]:
@@ -135,10 +144,8 @@ def import_command(
     else:
         with progress("Importing"):
             imported = import_document(spec, output, **options)
-    try:
+    with _offering_force():
         imported.write(overwrite=force)
-    except FileExistsError as error:
-        raise click.ClickException(plain(f"{error}. Add --force to replace it.")) from error
     _tell_warnings(imported)
     if imported.is_addition:
         tell(f"Added {imported.tools[0]} to {output}.", fg="green")

@@ -32,17 +32,22 @@ class Labels(NamedTuple):
     def match(self, pattern: str) -> bool:
         """A pattern is `tag:NAME`, `GET`, `/path`, `GET /path`, a name or an operationId."""
         method, path = split_route(self.route or "")
-        if any(fnmatchcase(name, pattern) for name in (self.name, self.operation_id) if name):
+        if any(_fits(name, pattern) for name in (self.name, self.operation_id) if name):
             return True
         if pattern.startswith("tag:"):
             wanted = pattern.removeprefix("tag:").strip().casefold()
-            return any(fnmatchcase(tag.casefold(), wanted) for tag in self.tags)
+            return any(_fits(tag.casefold(), wanted) for tag in self.tags)
         if pattern.startswith("/"):
-            return fnmatchcase(path, pattern)
+            return _fits(path, pattern)
         wanted_method, wanted_path = split_route(pattern.removeprefix("method:"))
         if wanted_path:
-            return fnmatchcase(method, wanted_method) and fnmatchcase(path, wanted_path)
+            return _fits(method, wanted_method) and _fits(path, wanted_path)
         return bool(method) and wanted_method == method
+
+
+def _fits(label: str, pattern: str) -> bool:
+    """A label is its own pattern, even one such as `get[1]`, which as a glob means `get1`."""
+    return label == pattern or fnmatchcase(label, pattern)
 
 
 class Selection:

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -118,6 +120,18 @@ def test_a_mistake_writes_nothing(cli, tmp_path, arguments, message):
     assert done.exit_code == 1
     assert message in done.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("is_required", [False, True])
+def test_an_example_may_leave_out_only_an_optional_body(cli, tmp_path, is_required):
+    operation = {"operationId": "fill", "responses": {"200": {"description": "Done."}}}
+    operation["requestBody"] = body(array(TEXT)) | {"required": is_required}
+    (tmp_path / "api.json").write_text(json.dumps(spec({"/sacks": {"post": operation}})))
+    tool = {"params": {"body": {"optional": True}}, "examples": [{}]}
+    manifest = {"reach": 1, "name": "mill", "openapi": "api.json", "tools": {"fill": tool}}
+    (tmp_path / "mill.json").write_text(json.dumps(manifest))
+    done = cli("test", "mill.json")
+    assert (done.exit_code, "Missing" in done.stdout) == (is_required, is_required), done.stdout
 
 
 def test_force_replaces_a_file(cli, tmp_path):
@@ -244,3 +258,36 @@ def test_diff_shows_no_secret(cli, tmp_path):
         cli("diff", "old.json", "new.json").stdout
         == "~ t  GET /\n    auth changed\n    key: value changed\n"
     )
+
+
+@pytest.mark.parametrize("pattern", ["fill[1]", "tag:a[b]", "/sacks[]", "POST /sacks[]"])
+def test_a_label_with_brackets_matches_itself(pattern):
+    paths = {"/sacks[]": {"post": {"operationId": "fill[1]", "tags": ["a[b]"]}}, "/a": {"get": {}}}
+    assert list(Toolbox.load(spec(paths), include=[pattern]).tools) == ["fill_1"]
+    assert list(Toolbox.load(spec(paths), exclude=[pattern]).tools) == ["get_a"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["import", "URL", "--link", "-o", "new/deep/mill.yaml"],
+        ["import", "URL", "--link", "-o", "mine.yaml", "--force"],
+        ["init", "new/mill.yaml"],
+        ["init", "mine.yaml", "--force"],
+    ],
+)
+def test_a_failed_save_leaves_the_folder_as_it_was(api, tmp_path, arguments):
+    """The manifest fits under the limit on a file's size, and the file beside it does not."""
+    pytest.importorskip("resource")
+    api.answer(mill() | {"x-padding": "rye " * 5000})
+    (tmp_path / "mine.yaml").write_text("reach: 1")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*")}
+    program = (
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000));"
+        "from reach_manifest.cli import main; main()"
+    )
+    words = (word.replace("URL", api.url) for word in arguments)
+    done = subprocess.run([sys.executable, "-Bc", program, *words], capture_output=True, text=True)
+    assert (done.returncode, "File too large" in done.stderr) == (1, True), done.stderr
+    assert ".tmp" not in done.stderr
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*")} == before
