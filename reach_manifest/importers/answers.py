@@ -90,6 +90,15 @@ _SUCCESS_CODE = (
     r"|(?:非|non-?|not |other than )\s*(?:0|zero)[^\d,，;；。.\n]{0,24}?(?:失败|错误|异常|fail|err)"
 )
 _SUCCESS_THEN_CODE = rf"(?i){_SUCCESS}(?:标记|时|为|是|返回|[ :：=]|is|returns)*(\d{{1,6}})(?!\d)"
+_UNFINISHED_CODE = (
+    r"(?i)(?<![\w.])(\d{1,6})[\s:：=\-–`*)]*(?:表示|为|means |if |when )?"
+    r"(?:(?:pending|processing|in progress|queued|accepted|created)\b(?! (?:error|fail))"
+    r"|处理中|进行中|排队|待处理|已?受理(?!失败)|已创建)"
+)
+_OF_A_CALL = (
+    r"(?i)succe|fail|error|request|call|operation|response|status|result|^\W*(ok|true)\b"
+    r"|成功|失败|请求|响应|状态|结果"
+)
 
 _READS = (
     "get|list|search|query|find|filter|count|fetch|lookup|describe|pag(ed?|inate)|retrieve|history"
@@ -492,7 +501,7 @@ def _failure_flag(response: Response) -> Guess | None:
     for name, written in fields.items():
         schema = _resolved(response, written)
         is_code = _is_named(name, _CODES) and (is_envelope or name not in ("code", "status"))
-        if is_envelope and _is_named(name, _FLAGS) and _Field((), schema).kinds == {"boolean"}:
+        if is_envelope and _is_named(name, _FLAGS) and _tells_of_the_call(schema):
             test, evidence = "== false", f"the answer has `{name}` beside `{message}`"
         elif is_code and (codes := _success_codes(text(schema.get("description")))):
             # As numbers and as text, since documents often mistake the one for the other.
@@ -505,6 +514,12 @@ def _failure_flag(response: Response) -> Guess | None:
     return None
 
 
+def _tells_of_the_call(flag: Node) -> bool:
+    """Unlike an `ok` that is "whether the name is free", where false is a good answer."""
+    said = text(flag.get("description"))[:_LONGEST_PROSE]
+    return _Field((), flag).kinds == {"boolean"} and bool(not said or re.search(_OF_A_CALL, said))
+
+
 def _success_codes(prose: str) -> list[str]:
     prose = prose[:_LONGEST_PROSE]
     digit, word = re.search(r"[0-9]|zero", prose), re.search(f"(?i){_SUCCESS}", prose)
@@ -512,6 +527,8 @@ def _success_codes(prose: str) -> list[str]:
     if digit and word and word.start() < digit.start():
         codes = re.findall(_SUCCESS_THEN_CODE, prose, re.ASCII)
     codes = codes or [code or "0" for code in re.findall(_SUCCESS_CODE, prose, re.ASCII)]
+    if codes:  # to report "2: pending" as a failure would have the model send the write again
+        codes += re.findall(_UNFINISHED_CODE, prose, re.ASCII)
     return list(dict.fromkeys(codes))
 
 

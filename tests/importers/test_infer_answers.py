@@ -187,6 +187,10 @@ def test_a_fields_name_stays_text_in_an_expression(api, monkeypatch):
     assert [request.query for request in api.seen] == [{}, {"cursor": "t1"}]
 
 
+def flag(description):
+    return {"type": "boolean", "description": description}
+
+
 def envelope(code):
     return obj(code=INTEGER | {"description": code}, msg=TEXT, data={"type": "object"})
 
@@ -199,6 +203,9 @@ def envelope(code):
         (envelope("返回标记：成功标记=0，失败标记=1"), {"code": 0}, {"code": 1}),
         (envelope("200 on success, 500 on failure"), {"code": 200}, {"code": 0}),
         (envelope("1成功 2部分成功 0不成功"), {"code": 2}, {"code": 0}),
+        (envelope("0 成功，1 处理中，2 失败"), {"code": 1}, {"code": 2}),
+        (envelope("200: OK, 202: accepted, 500: processing error"), {"code": 202}, {"code": 500}),
+        (obj(ok=flag("Whether the request succeeded"), msg=TEXT), {"ok": True}, {"ok": False}),
         (obj(ok={"type": "boolean"}, msg=TEXT), {"rows": [1]}, {"ok": False}),
     ],
 )
@@ -212,7 +219,11 @@ def test_a_stated_failure_flag_fails_the_call(api, shape, fine, failed):
 
 @pytest.mark.parametrize(
     "shape",
-    [envelope("状态码"), obj(id=INTEGER, success={"type": "boolean"}, message=TEXT)],
+    [
+        envelope("状态码"),
+        obj(id=INTEGER, success={"type": "boolean"}, message=TEXT),
+        obj(ok=flag("Whether the name is free"), message=TEXT),
+    ],
 )
 def test_a_flag_that_is_not_stated_or_is_a_records_is_left_alone(shape):
     assert Toolbox.load(document(shape)).tools["act"].fail_when == ()
