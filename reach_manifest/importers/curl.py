@@ -9,7 +9,15 @@ from reach_manifest.core.diagnostics import Diagnostic, ManifestError
 from reach_manifest.core.jsondata import encodable
 from reach_manifest.core.media import FORM, JSON, MULTIPART
 from reach_manifest.core.text import echo
-from reach_manifest.importers.request import Pair, Sample, is_http_url, query_pairs
+from reach_manifest.importers.request import (
+    Pair,
+    Sample,
+    is_credential,
+    is_http_url,
+    looks_random,
+    part_type,
+    query_pairs,
+)
 
 NAME = "--curl"  # in place of a file's, in diagnostics
 
@@ -21,11 +29,12 @@ _PIECE = re.compile(
     re.DOTALL,
 )
 _SHELL_VARIABLE = re.compile(r"\$\{(\w+)[^{}]{0,100}\}|\$([A-Z][A-Z0-9_]+)\b|\$\([^()]*+\)")
+_DOLLAR = "\ud800"  # stands for a `$` that starts no variable. No command can hold it.
 _COMMAND_ENDS = ("|", "||", "&&", ";", ">", ">>", "2>&1", "2>/dev/null", "#")
 
 _LONG_NAMES = {
     "X": "request", "H": "header", "d": "data", "F": "form", "u": "user", "b": "cookie",
-    "T": "upload-file", "G": "get", "I": "head", "K": "config",
+    "T": "upload-file", "G": "get", "I": "head", "K": "config", "A": "user-agent", "e": "referer",
 }  # fmt: skip
 _SHORT_WITH_VALUE = frozenset("AbcCdDeEFHKmoPQrtTuUwxXyYz")
 _WITH_VALUE = re.compile(
@@ -53,15 +62,17 @@ def read_command(command: str) -> Sample:
     url, _, query = urls[0].partition("#")[0].partition("?")
     if not is_http_url(url) or " " in url:
         raise _refusal("The URL must start with http:// or https://, and hold no space.")
-    sample = Sample(method="GET", url=url, query=query_pairs(query))
+    flags = list(filter(_is_flag, query.split("&")))
+    pairs = [pair for pair in query_pairs(query) if pair.name not in flags]
+    sample = Sample(method="GET", url=url, query=pairs, flags=flags)
     sample.query += query_pairs("&".join(map(_url_encoded, given("url-query"))))
     _add_headers(sample, options)
     data = [_data(name, value) for name, value in options if name.startswith(("data", "json"))]
     if given("get"):
         sample.query += query_pairs("&".join(data))
-    elif form := given("form", "form-string"):
+    elif form := [_form_field(*option) for option in options if option[0].startswith("form")]:
         sample.method, sample.body_type = "POST", MULTIPART
-        sample.body = [_form_field(field) for field in form]
+        sample.body = form
     elif given("upload-file"):
         sample.method, sample.body_is_file = "PUT", True
     elif data:
@@ -95,7 +106,7 @@ def _arguments(command: str) -> list[str]:
             words[-1] += _unquoted(piece)
     if not words or not re.fullmatch(r"(?i)(.*[/\\])?curl(\.exe)?", words[0]):
         raise _refusal("The command must start with `curl`.")
-    return [_SHELL_VARIABLE.sub(_as_placeholder, word) for word in words[1:]]
+    return [_SHELL_VARIABLE.sub(_as_placeholder, word).replace(_DOLLAR, "$") for word in words[1:]]
 
 
 def _as_placeholder(variable: re.Match[str]) -> str:
@@ -104,12 +115,14 @@ def _as_placeholder(variable: re.Match[str]) -> str:
 
 def _unquoted(piece: re.Match[str]) -> str:
     text = piece[piece.lastgroup or 0]
+    if piece.lastgroup == "plain":
+        return text
     if piece.lastgroup == "double":
-        return re.sub(r'\\([$`"\\])|\\\r?\n', lambda found: found[1] or "", text)
+        return re.sub(r'\\([$`"\\])|\\\r?\n', lambda m: (m[1] or "").replace("$", _DOLLAR), text)
     if piece.lastgroup == "escaped":
         escape = r"""\\(?:[\\'"abfnrtv]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4})"""
-        return encodable(re.sub(escape, lambda m: codecs.decode(m[0], "unicode_escape"), text))
-    return text
+        text = encodable(re.sub(escape, lambda m: codecs.decode(m[0], "unicode_escape"), text))
+    return text.replace("$", _DOLLAR)
 
 
 def _options(words: list[str]) -> Iterator[tuple[str, str]]:
@@ -145,11 +158,20 @@ def _add_headers(sample: Sample, options: list[tuple[str, str]]) -> None:
             if not re.fullmatch(r"[\w.-]+;?", name := name.strip(), re.ASCII):
                 raise _refusal("A header must be written as 'Name: value'.")
             sample.headers += [Pair(name, value.strip())] if colon else []
-        elif option == "cookie":
-            sample.headers.append(Pair("Cookie", value))
-        elif option in ("user", "oauth2-bearer"):
-            sample.auth.append({"type": "basic" if option == "user" else "bearer"})
-            sample.secrets += value.split(":", 1)
+        elif option in ("cookie", "user-agent", "referer"):
+            sample.headers.append(Pair(option.title(), value))
+        elif option == "oauth2-bearer":
+            sample.auth.append({"type": "bearer"})
+            sample.secrets.append(value)
+        elif option == "user":  # in `-u KEY:`, the password is empty
+            sample.auth.append({"type": "basic"} | ({"password": ""} if value[-1:] == ":" else {}))
+            sample.secrets += re.sub(r"^\{\{\w+\}\}:", "", value).split(":", 1)  # $USER is no key
+
+
+def _is_flag(word: str) -> bool:
+    """A word such as the `uploads` of `POST /file?uploads` picks the operation."""
+    is_word = re.fullmatch(r"[A-Za-z][\w.-]*", word, re.ASCII)
+    return bool(is_word) and not (looks_random(word) or is_credential(word))
 
 
 def _data(option: str, value: str) -> str:
@@ -162,11 +184,14 @@ def _url_encoded(field: str) -> str:
     return f"{name}={quote(value)}" if equals else f"{name.partition('@')[0]}="
 
 
-def _form_field(field: str) -> Pair:
+def _form_field(option: str, field: str) -> Pair:
     name, _, value = field.partition("=")
-    if value.startswith(("@", "<")):
-        return Pair(name, "", is_file=value.startswith("@"))
-    return Pair(name, value.partition(";type=")[0].strip('"'))
+    if option == "form-string":
+        return Pair(name, value)
+    value, _, kind = value.partition(";type=")
+    if value.startswith("@"):  # its type is that of the file that a call names
+        return Pair(name, "", is_file=True)
+    return Pair(name, "" if value[:1] == "<" else value.strip('"'), content_type=part_type(kind))
 
 
 def _refusal(message: str) -> ManifestError:

@@ -12,7 +12,7 @@ from reach_manifest.core.media import FORM, JSON, MULTIPART
 from reach_manifest.documents import Document
 from reach_manifest.expressions import escape
 from reach_manifest.importers import Conversion, Node, Options, listed, mapping, text
-from reach_manifest.importers.request import Pair, Sample, is_http_url, query_pairs
+from reach_manifest.importers.request import Pair, Sample, is_http_url, part_type, query_pairs
 from reach_manifest.importers.samples import Samples
 
 _LANGUAGES = {"json": JSON, "xml": "application/xml", "html": "text/html"}
@@ -25,9 +25,10 @@ def convert_collection(document: Document, options: Options) -> Conversion:
     variables = {p.name: p.value for p in _pairs(collection.get("variable")) if not p.is_off}
     samples = Samples(document, options, variables)
     declared = map(mapping, listed(collection.get("variable")))
-    samples.values.add_secrets(
-        _value(v.get("value")) for v in declared if v.get("type") == "secret"
+    secret_names = (
+        text(v.get("key") or v.get("id")) for v in declared if v.get("type") == "secret"
     )
+    samples.values.add_secrets("{{" + name + "}}" for name in secret_names)
     found = list(_requests(samples, collection, at, folders=(), auth=({}, at)))
     if not found:
         samples.warn((*at, "item"), "no-operations", "The collection has no request.")
@@ -188,6 +189,7 @@ def _pairs(entries: Any) -> list[Pair]:
             description=_description(entry),
             is_file=entry.get("type") == "file",
             is_off=entry.get("disabled") is True,
+            content_type=part_type(text(entry.get("contentType"))),
         )
         for entry in map(mapping, listed(entries))
     ]

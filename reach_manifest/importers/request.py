@@ -13,7 +13,7 @@ from reach_manifest.core import jsondata
 from reach_manifest.core.jsondata import DataPath, pointer_step
 from reach_manifest.core.media import BYTES, FORM, JSON, MULTIPART, is_json, media_type
 from reach_manifest.core.schema import type_of
-from reach_manifest.core.secrets import MASK, is_secret_name, secrets_in
+from reach_manifest.core.secrets import MASK, is_secret_name, is_surely_secret_name, secrets_in
 from reach_manifest.core.text import squashed, words
 from reach_manifest.core.tool import BODY_METHODS
 from reach_manifest.expressions import escape
@@ -25,13 +25,26 @@ from reach_manifest.importers.prose import brief, clean
 VARIABLE = re.compile(r"\{\{([^{}]{1,100})\}\}")
 # What a browser or Postman adds to every request.
 BROWSER_HEADERS = re.compile(
-    r"sec-.*|accept-language|cache-control|pragma|priority|dnt|te|if-(none-match|modified-since)"
-    r"|upgrade-insecure-requests|postman-token|referer|origin|authority|traceparent|baggage"
+    r"sec-.*|cache-control|pragma|priority|dnt|te|if-(none-match|modified-since)|authority"
+    r"|upgrade-insecure-requests|postman-token|traceparent|baggage"
+    r"|(?P<may_be_meant>accept-language|referer|origin|user-agent)"
+)
+# Each call needs its own, or none.
+_ONE_CALL_HEADERS = re.compile(
+    r".*idempotency.*|.*request-id|if-(match|unmodified-since)|content-md5"
 )
 
 _CREDENTIAL_WORDS = re.compile(
     "auth(entication)?|(j?session|sess|s)id|session|jwt|sig|sign(ature)?|[cx]srf|pass|appcode"
     "|(sa|access|auth|csrf)token"
+)
+# These are the program's to give. A password may be an argument, as for a new user.
+_KEY_NAME = re.compile("(api|app|access|secret)key|secret|accesstoken")
+# A credential that prose shows in use, as in a curl command.
+_QUOTED_SECRET = re.compile(
+    r"(?i)(?:\b(?:bearer|basic|token) +|(?:key|token|secret|password)[\"']? ?[:=] ?[\"']?)"
+    r"((?=[\w+/=.~-]{0,200}\d)[\w+/=.~-]{8,})",
+    re.ASCII,
 )
 _ID = re.compile(r"[0-9]+|[0-9a-f]{24}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z0-9]{16})[\w+/=.:-]{20,2000}")
@@ -43,6 +56,10 @@ _LONGEST_VALUE = 4_000
 _PATH_VALUE = re.compile(rf"{VARIABLE.pattern}|^:([\w-]+)|\{{([\w.-]+)\}}|<([\w-]+)>|[{{}}]")
 # These choose the operation or the answer's form, so a call that left them out would be another.
 _SETTINGS = re.compile("(api)?version|v|format|alt|output|action|method|op|cmd|command")
+# In a body, an `action` or a `version` may be the model's to choose. These never are.
+_BODY_SETTINGS = ("jsonrpc", "grant_type")
+# The query of one of these says what to change, so without it a call might change everything.
+_CHANGING_METHODS = ("PUT", "PATCH", "DELETE")
 # What Postman writes for a value when it makes a collection from a document.
 _PLACEHOLDERS: dict[str, Node] = {
     **{name: {"type": "integer"} for name in ("<integer>", "<long>")},
@@ -55,6 +72,7 @@ _PLACEHOLDERS: dict[str, Node] = {
 _JSON_PIECE = re.compile(rf'"(?:\\.|[^"\\])*+"?|//.*|(?s:/\*.*?(?:\*/|\Z))|{VARIABLE.pattern}')
 _ANY_VALUE = "{{*}}"
 _GRAPHQL = re.compile(r"\s*(#|\{|(query|mutation|fragment)\b[^{]*\{)")
+_MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+")
 _FILE = {"type": "string", "format": "binary"}
 _MOST_DEPTH = 30
 _LONGEST_EXAMPLE = 300
@@ -68,6 +86,7 @@ class Pair(NamedTuple):
     description: str = ""
     is_file: bool = False
     is_off: bool = False  # listed, but not sent
+    content_type: str = ""  # of a multipart form's field
 
 
 @dataclass(slots=True, kw_only=True)
@@ -80,6 +99,7 @@ class Sample:
     tags: Sequence[str] = ()
     path_values: list[Pair] = field(default_factory=list)
     query: list[Pair] = field(default_factory=list)
+    flags: Sequence[str] = ()  # words of the query that have no `=`, such as `acl`
     headers: list[Pair] = field(default_factory=list)
     body: str | list[Pair] = ""  # text, or a form's fields
     body_type: str = ""  # unless a header says otherwise
@@ -97,11 +117,13 @@ class Values:
         self._variables = variables
         self._secrets: set[str] = set()
         self._by_opening: dict[str, set[str]] = {}  # the long ones, for a quick search in a text
+        self._keys: set[str] = set()  # the variables that are known to hold a credential
         self.add_secrets(value for name, value in variables.items() if is_credential(name))
 
     def add_secrets(self, texts: Iterable[str]) -> None:
         """Remember secrets, also without a word such as `Bearer`, and the variables they name."""
         for text in texts:
+            self._keys.update(name.strip() for name in VARIABLE.findall(text))
             named = (self._variables.get(name.strip(), "") for name in VARIABLE.findall(text))
             for value in (text, self.unmasked(text), *named):
                 for secret in (value, value.rpartition(" ")[2]):
@@ -111,6 +133,14 @@ class Values:
 
     def is_secret(self, text: str) -> bool:
         return text in self._secrets or self.masked(text) != text
+
+    def is_key(self, text: str) -> bool:
+        """Whether it is a variable that holds a credential, which no model could be asked for."""
+        name = found[1].strip() if (found := VARIABLE.fullmatch(text)) else ""
+        return name in self._keys or is_surely_secret_name(name)
+
+    def masked_prose(self, text: str) -> str:
+        return _QUOTED_SECRET.sub(lambda found: found[0].replace(found[1], MASK), self.masked(text))
 
     def masked(self, text: str) -> str:
         starts = range(len(text) - _SHORTEST_SECRET + 1)
@@ -159,12 +189,21 @@ def is_http_url(url: str) -> bool:
     return bool(re.fullmatch(r"(?i)(https?://|\{\{\w+\}\}://|(?!\w*://))[^\s/][^\n]*", url))
 
 
+def part_type(written: str) -> str:
+    """The media type that a sample gives a field of a multipart form, if it is one."""
+    kind = media_type(written)
+    return kind if _MEDIA_TYPE.fullmatch(kind) else ""
+
+
 def query_pairs(query: str) -> list[Pair]:
     return [Pair(*pair) for pair in parse_qsl(query, keep_blank_values=True)]
 
 
-def tool_of(sample: Sample, path: str, values: Values, warn: Warn) -> Node:
-    """The entry of the tool, without its server and credentials. `path` follows the server."""
+def tool_of(sample: Sample, path: str, values: Values, warn: Warn) -> tuple[Node, dict[str, str]]:
+    """The tool's entry, without its server and credentials. `path` follows the server.
+
+    With it come the parameters that are credentials, each with what tells its secret from others.
+    """
     reader = _Reader(sample, values, warn)
     path = reader.read_path(path)
     reader.read_pairs("query", sample.query)
@@ -173,15 +212,20 @@ def tool_of(sample: Sample, path: str, values: Values, warn: Warn) -> Node:
     content_type = reader.read_body()
     is_implied = content_type == JSON and sample.method in BODY_METHODS
     route = f"{sample.method} {path}"
+    if sample.flags:
+        route += "?" + "&".join(sample.flags)
     is_url = "/" in sample.name and " " not in sample.name  # Postman's name for an unnamed request
+    summary = "" if is_url else values.masked(sample.name)
+    params = as_params(reader.inputs, sample.method, path)
     tool = {
-        "description": values.masked(brief("" if is_url else sample.name, sample.description)),
+        "description": brief(summary, values.masked_prose(sample.description)),
         "http": route,
         "content_type": len(reader.inputs) > before_body and not is_implied and content_type,
         "tags": list(sample.tags),
-        "params": as_params(reader.inputs, sample.method, path),
+        "params": params,
     }
-    return {"description": route} | {key: value for key, value in tool.items() if value}
+    entry = {"description": route} | {key: value for key, value in tool.items() if value}
+    return entry, {name: key for name, key in zip(params, reader.keys, strict=True) if key}
 
 
 class _Reader:
@@ -190,11 +234,12 @@ class _Reader:
     def __init__(self, sample: Sample, values: Values, warn: Warn) -> None:
         self._sample, self._values, self._warn = sample, values, warn
         self.inputs: list[Input] = []
+        self.keys: list[str] = []  # for each input, the credential that it stands for, if any
         self._in_path: set[str] = set()
 
     def read_path(self, path: str) -> str:
         """Give the path with a placeholder for each value in it."""
-        segments = path.split("/")
+        segments = re.sub(r";([\w-]+)=[^/;]*", self._without_session, path).split("/")
         for index, segment in enumerate(segments[1:], 1):
             before = segments[index - 1]
             is_version = len(segment) < 3 and before.lower() in ("", "api", "rest", "v", "version")
@@ -203,10 +248,21 @@ class _Reader:
                 noun = identifier(singular(before)) if before.isalpha() else ""
                 name = f"{noun}_id".lstrip("_")
                 name += f"_{index}" if name in self._in_path else ""
-                segments[index] = self._add_to_path(name, self._text_keys(Pair(name, segment)))
+                keys = self._text_keys(Pair(name, segment))
+                if segment.isdigit():  # the 7 of /keys/7 is no key
+                    keys.pop("format", None)
+                segments[index] = self._add_to_path(name, keys, segment)
             else:
                 segments[index] = _PATH_VALUE.sub(self._placeholder, segment)
         return "/".join(segments)
+
+    def _without_session(self, found: re.Match[str]) -> str:
+        """Java's servers write a credential into a path, as `;jsessionid=…`."""
+        if not is_credential(found[1]):
+            return found[0]
+        message = f"`;{found[1]}` is a credential, and is left out. Give the tool an `auth`."
+        self._warn(self._sample.at, "unsupported-auth", message)
+        return ""
 
     def _placeholder(self, found: re.Match[str]) -> str:
         """A collection's variable is filled in, unless it is an id, which the model may choose."""
@@ -219,14 +275,15 @@ class _Reader:
             return value
         given = (pair for pair in self._sample.path_values if pair.name == name)
         keys = self._text_keys(next(given, Pair(name, value)))
-        if found[1] and self._sample.method == "GET" and "examples" in keys:
-            keys["default"] = keys.pop("examples")[0]
-        return self._add_to_path(identifier(name.lower() if name.isupper() else name) or "id", keys)
+        if found[1] and self._sample.method == "GET":
+            keys = _with_default(keys)
+        name = identifier(name.lower() if name.isupper() else name) or "id"
+        return self._add_to_path(name, keys, found[0])
 
-    def _add_to_path(self, name: str, keys: Node) -> str:
+    def _add_to_path(self, name: str, keys: Node, given: str) -> str:
         if name not in self._in_path:
             self._in_path.add(name)
-            self._add("path", name, _required(keys))
+            self._add("path", name, _required(keys), given)
         return f"{{{name}}}"
 
     def read_pairs(self, where: str, pairs: list[Pair]) -> None:
@@ -239,36 +296,68 @@ class _Reader:
             sent = [pair for pair in given if not pair.is_off]
             first = (sent or given)[0]
             keys = self._text_keys(first)
-            is_setting = _SETTINGS.fullmatch(squashed(name)) or VARIABLE.fullmatch(first.value)
+            is_setting = name in _BODY_SETTINGS
+            if where == "query":
+                is_setting = bool(
+                    _SETTINGS.fullmatch(squashed(name)) or VARIABLE.fullmatch(first.value)
+                )
             if name.endswith("[]") or len(sent) > 1:
                 item = {key: keys.pop(key) for key in ("type", "format", "examples") if key in keys}
                 keys = {"type": "array", "items": item} | keys
-            elif is_setting and sent and where == "query" and "examples" in keys:
+            elif is_setting and sent:
+                keys = _with_default(keys)
+            is_given = sent and first.value and not first.value.startswith("<")
+            if is_given and where == "query" and self._sample.method in _CHANGING_METHODS:
                 keys = _required(keys)
-                keys["default"] = keys.pop("examples")[0]
-            self._add(where, name, keys)
+            if is_json(first.content_type) and not first.is_file:  # it takes data, and not text
+                keys = {key: keys[key] for key in ("description", "optional") if key in keys}
+                keys["type"] = ["object", "array"]
+            if first.content_type and not first.is_file:
+                keys["content_type"] = first.content_type
+            self._add(where, name, keys, first.value if sent else "")
 
     def read_headers(self) -> None:
         """A header is a setting, and so is fixed, unless the sample leaves its value open."""
-        sent = {pair.name.lower(): pair for pair in self._sample.headers if not pair.is_off}
+        sent = self._headers()
+        agent = sent["user-agent"].value if "user-agent" in sent else ""
+        is_browser = agent.startswith(("Mozilla", "Postman")) or any(n[:4] == "sec-" for n in sent)
         for name, pair in sent.items():
             value = self._values.filled(pair.value)
-            is_usual = name == "accept" and (JSON in value or "*/*" in value)
-            if name in SET_BY_CLIENT or BROWSER_HEADERS.fullmatch(name) or is_usual:
+            if _is_incidental(name, value, is_browser):
                 continue
-            if "idempotency" in name or name.endswith("request-id"):  # each call needs its own
+            if _ONE_CALL_HEADERS.fullmatch(name) and value != "*":
                 self._add("header", pair.name, {"type": "string", "optional": True})
             elif VARIABLE.search(value) or value.startswith("<") or self._values.is_secret(value):
-                self._add("header", pair.name, _required(self._text_keys(pair)))
+                self._add("header", pair.name, _required(self._text_keys(pair)), pair.value)
             elif name and value:
                 self._add("header", pair.name, {"value": escape(value)})
 
+    def _headers(self) -> dict[str, Pair]:
+        """Those that are sent, by their names in lower case. One that repeats is a list."""
+        sent: dict[str, Pair] = {}
+        for pair in (pair for pair in self._sample.headers if not pair.is_off):
+            earlier = sent.get(name := pair.name.lower())
+            if earlier and earlier.value != pair.value and name != "content-type":
+                sent[name] = pair._replace(value=f"{earlier.value}, {pair.value}")
+            else:
+                sent[name] = pair
+        return sent
+
     def read_body(self) -> str:
-        """Add the body's inputs, and give its media type."""
+        """Add the body's inputs, and give its `Content-Type`, which may name a version too."""
+        header = self._headers().get("content-type")
+        declared = self._values.filled(header.value) if header else ""
+        kind = self._add_body(media_type(declared))
+        if kind != media_type(declared):
+            return kind
+        details = re.findall(
+            r"""; *((?!boundary|charset="?utf)[\w-]+=[\w.:/"+-]+)""", declared, re.IGNORECASE
+        )
+        return "; ".join((kind, *details))
+
+    def _add_body(self, declared: str) -> str:
         sample, body = self._sample, self._sample.body
-        sent = {pair.name.lower(): pair.value for pair in sample.headers if not pair.is_off}
-        declared = media_type(self._values.filled(sent.get("content-type", "")))
-        kind = declared if re.fullmatch(r"[\w.+-]+/[\w.+-]+", declared) else sample.body_type
+        kind = declared if _MEDIA_TYPE.fullmatch(declared) else sample.body_type
         if sample.body_is_file:
             self._add("payload", "body", dict(_FILE))
             return kind or BYTES
@@ -302,13 +391,18 @@ class _Reader:
             self._read_graphql(data)
         else:
             for name, value in data.items():
-                self._add("body", name, self._data_keys(name, value) | {"optional": True})
+                keys = self._data_keys(name, value) | {"optional": True}
+                keys = _with_default(keys) if name in _BODY_SETTINGS else keys
+                self._add("body", name, keys, value if isinstance(value, str) else "")
 
     def _read_graphql(self, data: Node) -> None:
-        """The query is fixed, and each of its variables is a parameter."""
-        for key in ("query", "operationName"):
-            if isinstance(data.get(key), str):
-                self._add("body", key, {"value": escape(self._values.masked(data[key]))})
+        """Each variable is a parameter. The query is fixed, unless its text leaves a value open."""
+        for key in (key for key in ("query", "operationName") if isinstance(data.get(key), str)):
+            text = self._values.masked(self._values.filled(data[key]))
+            if MASK in text or re.search(r"\{\{[\w$.-]+\}\}", text):
+                self._add("body", key, {"type": "string", "description": f"As in: {text}"})
+            else:
+                self._add("body", key, {"value": escape(text)})
         for name, value in mapping(data.get("variables")).items():
             sending = {"optional": True, "wire": f"/variables/{pointer_step(name)}"}
             self._add("body", name, self._data_keys(name, value) | sending)
@@ -328,8 +422,21 @@ class _Reader:
             raise jsondata.DecodeError("it nests too deeply")
         return data
 
-    def _add(self, where: str, wire: str, keys: Node) -> None:
+    def _add(self, where: str, wire: str, keys: Node, given: str = "") -> None:
+        """`given` is the sample's value, which may show the input to be a credential."""
+        key = ""
+        if keys.get("format") == "password" and _KEY_NAME.search(squashed(wire)):
+            key = wire
+        elif self._values.is_key(given) and not (where == "body" and is_credential(wire)):
+            key = given
+        elif where != "body" and looks_random(self._values.filled(given)) and not param_role(wire):
+            message = (
+                f"The value of `{wire}` may be a secret, so it is not copied and a model is asked. "
+                "If it is a credential, give the parameter a `value` with a variable."
+            )
+            self._warn(self._sample.at, "unsupported-auth", message)
         self.inputs.append(Input(where, wire, keys, self._sample.at))
+        self.keys.append(key)
 
     def _text_keys(self, pair: Pair) -> Node:
         """The schema of a value that is given as text. Only a count is sure to be a number."""
@@ -340,7 +447,7 @@ class _Reader:
             keys["type"], value = "boolean", value == "true"
         elif is_count and re.fullmatch("[0-9]{1,6}", value):
             keys["type"], value = "integer", int(value)
-        about = self._values.masked(clean(pair.description))
+        about = clean(self._values.masked_prose(pair.description))
         if rest := about.removeprefix("(Required)").strip():
             keys["description"] = rest
         if not pair.is_file:
@@ -376,6 +483,25 @@ class _Reader:
         is_placeholder = "{{" in text or re.fullmatch(r"<[\w -]+>", text)
         is_risky = looks_random(text) or self._values.is_secret(text) or _holds_a_secret(text)
         return {} if is_placeholder or is_risky else {"examples": [value]}
+
+
+def _is_incidental(header: str, value: str, is_browser: bool) -> bool:
+    """Whether a header comes from the program that sent the sample, and not from its author."""
+    if header == "if-none-match" and value == "*":  # it keeps a PUT from replacing what is there
+        return False
+    if found := BROWSER_HEADERS.fullmatch(header):
+        return is_browser or not found["may_be_meant"]
+    if header == "accept":
+        return "*/*" in value or JSON in value.replace(" ", "").split(",")
+    return header in SET_BY_CLIENT
+
+
+def _with_default(keys: Node) -> Node:
+    """The keys of a setting, whose example is sent unless the model gives another value."""
+    if "examples" not in keys:
+        return keys
+    others = {key: value for key, value in _required(keys).items() if key != "examples"}
+    return others | {"default": keys["examples"][0]}
 
 
 def _required(keys: Node) -> Node:

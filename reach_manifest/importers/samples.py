@@ -56,8 +56,10 @@ _VARIABLES = {
     "oauth2": {"client_id": "CLIENT_ID", "client_secret": "CLIENT_SECRET"},
 }
 _KINDS = {"bearer": "bearer token", "basic": "basic login", "oauth2": "OAuth client"}
-# In a body, these are the program's to give. A password may be an argument, as for a new user.
-_KEY_IN_BODY = re.compile("(api|app|access|secret)key|secret|accesstoken")
+# In a query, these name either an application or its key.
+_MAY_BE_KEYS = ("appid", "ak")
+# What comes before a secret in a header, as in `Bearer abc` and `Token token=abc`.
+_OPENING = r"([A-Za-z][A-Za-z-]{1,15}) +(token=(?=[\w{]))?\S"
 _SERVER = re.compile(r"((?:[^/]*://)?[^/]*)(.*)", re.DOTALL)
 
 
@@ -90,10 +92,11 @@ class Samples:
         targets = [self._target(sample.url, home) for sample in samples]
         servers = [server for server, _ in targets]
         home = home or next((server for server, _ in Counter(servers).most_common(1)), "")
-        entries = [
+        made = [
             tool_of(sample, path, self.values, self.warn)
             for sample, (_, path) in zip(samples, targets, strict=True)
         ]
+        entries = [entry for entry, _ in made]
         tell_apart(entries)
         names = tool_names([*map(self._name_and_route, samples, entries)])
         tools = dict(zip(names, entries, strict=True))
@@ -101,7 +104,7 @@ class Samples:
         data = {
             "reach": 1,
             "name": api_name(title),
-            "description": self.values.masked(brief("", about)),
+            "description": brief("", self.values.masked_prose(about)),
             "base_url": self._base_url(home, is_home=True),
         }
         for tool, server in zip(entries, servers, strict=True):
@@ -109,6 +112,9 @@ class Samples:
                 tool["base_url"] = self._base_url(server, is_home=False)
         if self._options.variables:
             data["auth"] = self._fill_auth(tools, by_name, data["base_url"])
+            for name, (tool, keys) in zip(names, made, strict=True):
+                if self._options.picks(name, tool):
+                    self._fix_keys(tool, keys, tool.get("base_url", data["base_url"]))
 
         def warn(path: DataPath, rule: str, message: str) -> None:
             self.warn(by_name[str(path[1])].at, rule, message)
@@ -177,18 +183,19 @@ class Samples:
             return False
         if secrets_in(value) or any(map(is_credential, VARIABLE.findall(value))):
             return True
-        is_own_header = where == "header" and not BROWSER_HEADERS.fullmatch(pair.name.lower())
-        return is_own_header and looks_random(value)
+        if where == "header":
+            return looks_random(value) and not BROWSER_HEADERS.fullmatch(pair.name.lower())
+        return looks_random(value) and squashed(pair.name) in _MAY_BE_KEYS
 
     def _placement(self, pair: Pair, where: str) -> Node:
         """The `auth` that sends a credential as a header or a query parameter did."""
-        opening = re.match(r"([A-Za-z][A-Za-z-]{1,15}) +\S", self.values.unmasked(pair.value))
+        opening = re.match(_OPENING, self.values.unmasked(pair.value))
         word, is_authorization = opening[1] if opening else "", pair.name.lower() == "authorization"
         if is_authorization and word.lower() in ("bearer", "basic"):
             return {"type": word.lower()}
         entry = {"type": "api_key", "in": where, "name": escape(pair.name)}
-        if word and (is_authorization or word == "Bearer"):
-            entry["prefix"] = f"{word} "
+        if opening and (is_authorization or word == "Bearer"):
+            entry["prefix"] = f"{word} {opening[2] or ''}"
         return entry
 
     def _fill_auth(self, tools: dict[str, Node], samples: dict[str, Sample], home: Any) -> Any:
@@ -198,7 +205,6 @@ class Samples:
             if self._options.picks(name, tool):
                 server = tool.get("base_url", home)
                 ways[name] = [self._with_variables(each, server) for each in samples[name].auth]
-                self._fix_keys_in_body(tool, server)
         at_home = [way for name, way in ways.items() if way and "base_url" not in tools[name]]
         votes = Counter(map(str, at_home))
         usual = max(at_home, key=lambda way: votes[str(way)], default=[])
@@ -207,20 +213,22 @@ class Samples:
                 tools[name]["auth"] = way[0] if len(way) == 1 else way or "none"
         return usual[0] if len(usual) == 1 else usual
 
-    def _fix_keys_in_body(self, tool: Node, server: str) -> None:
-        for name, param in tool.get("params", {}).items():
-            if param.get("format") == "password" and _KEY_IN_BODY.search(squashed(name)):
-                entry = {"type": "api_key", "in": "body", "name": name}
-                param["value"] = self._with_variables(entry, server)["token"]
+    def _fix_keys(self, tool: Node, keys: dict[str, str], server: str) -> None:
+        """Give a variable to each parameter that is a credential, which hides it from a model."""
+        for name, secret in keys.items():
+            param = tool["params"][name]
+            entry = {"type": "api_key", "in": "fixed", "name": name}
+            param["value"] = self._with_variables(entry, server, secret)["token"]
+            param["format"] = "password"
 
-    def _with_variables(self, entry: Node, server: str) -> Node:
-        """An `auth` with variables for its secrets. The same one elsewhere gets other variables."""
+    def _with_variables(self, entry: Node, server: str, secret: str = "") -> Node:
+        """An `auth` with variables for its secrets. Another server, or `secret`, gets others."""
         urls = [url for url in (entry.get("token_url", ""), server) if "://" in url]
         origins = tuple(dict.fromkeys(map(written_origin, urls)))
-        if (key := f"{origins or server} {entry}") not in self._credentials:
+        if (key := f"{origins or server} {secret or entry}") not in self._credentials:
             is_cookie = credential_name(entry) == "cookie"
             ends = {"token": "COOKIE"} if is_cookie else _VARIABLES[entry["type"]]
-            names = {word: self._new_variable(end) for word, end in ends.items()}
+            names = {word: self._new_variable(ends[word]) for word in ends if word not in entry}
             variables = {word: f"${{{name}}}" for word, name in names.items()}
             kind = _KINDS.get(entry["type"]) or f"{entry['in']} key"
             if "authorize_url" in entry:  # a public client has no secret

@@ -145,6 +145,9 @@ PLANTED = [
     request("a", "POST", URL, body=raw(f'{{"token": "{SECRET}", oops}}')),
     request("a", "POST", URL, body={"mode": "raw", "raw": f"<pass>{SECRET}</pass>"}),
     request("a", "POST", URL, body={"mode": "urlencoded", "urlencoded": pairs(appSecret=SECRET)}),
+    request("a", "GET", f"{URL}/a;jsessionid={SECRET}"),
+    request("a", "GET", URL, description=f"Try `curl -H 'Authorization: Bearer {SECRET}'`"),
+    request("a", "GET", URL, description=f"Send api_key={SECRET}"),
     request("a", "GET", URL) | {"response": [{"body": json.dumps({"next": SECRET})}]},
 ]
 
@@ -175,6 +178,12 @@ def test_no_credential_of_a_collection_reaches_the_manifest(cli, tmp_path, item)
          "POST /sacks", b'{"kg":1}'),
         ("curl URL/sacks/9/cancel -d why=late -d tag=a -d tag=b", "cancel_sack",
          {"sack_id": "1", "tag": ["x", "y"]}, "POST /sacks/1/cancel", b"tag=x&tag=y"),
+        ("curl -X POST 'URL/sacks?uploads&kg=1'", "create_sack", {"kg": "2"},
+         "POST /sacks?uploads&kg=2", b""),
+        ("""curl URL/rpc --json '{"jsonrpc": "2.0", "method": "a"}'""", "create_rpc",
+         {"method": "b"}, "POST /rpc", b'{"jsonrpc":"2.0","method":"b"}'),
+        ("""curl URL/ask --json '{"query": "query($ID: ID) { a(id: $ID) }"}'""", "create_ask", {},
+         "POST /ask", b'{"query":"query($ID: ID) { a(id: $ID) }"}'),
     ],
 )  # fmt: skip
 def test_a_curl_command_becomes_a_tool(api, cli, command, name, arguments, line, body):
@@ -188,7 +197,14 @@ def test_a_curl_command_becomes_a_tool(api, cli, command, name, arguments, line,
     [
         (f"-H 'Authorization: Bearer {SECRET}'", {"TOKEN": "t"}, "authorization", "Bearer t"),
         ('-H "authorization: Token $HOME"', {"KEY": "k"}, "authorization", "Token k"),
-        (f"-u {SECRET}:", {"USERNAME": "a", "PASSWORD": "b"}, "authorization", "Basic YTpi"),
+        (f"-u a:{SECRET}", {"USERNAME": "a", "PASSWORD": "b"}, "authorization", "Basic YTpi"),
+        (f"-u {SECRET}:", {"USERNAME": "a"}, "authorization", "Basic YTo="),
+        (
+            f"-H 'Authorization: Token token={SECRET}'",
+            {"KEY": "k"},
+            "authorization",
+            "Token token=k",
+        ),
         (f"-b 'sid={SECRET}; theme=dark'", {"COOKIE": "sid=1"}, "cookie", "sid=1"),
         ("-H 'X-Mill: 9f8e7d6c5b4a9f8e7d6c5b4a9f'", {"KEY": "k"}, "x-mill", "k"),
     ],
@@ -202,6 +218,77 @@ def test_a_commands_credentials_become_variables(
         monkeypatch.setenv(f"REACH_M_{end}", secret)
     assert Toolbox.load("m.yaml").call("get_me").ok
     assert api.seen[0].headers[header] == value
+
+
+@pytest.mark.parametrize(
+    ("options", "header", "value"),
+    [
+        ("-A mill/1.0", "user-agent", "mill/1.0"),
+        ("-e https://mill.example.com/", "referer", "https://mill.example.com/"),
+        ("-H 'Accept-Language: zh-CN'", "accept-language", "zh-CN"),
+        ("-H 'Accept-Language: zh-CN' -A Mozilla/5.0", "accept-language", None),
+        ("-H 'Accept: application/json; version=2'", "accept", "application/json; version=2"),
+        ("-H 'Content-Type: application/json;v=2' -d {}", "content-type", "application/json; v=2"),
+        ("-X PUT -H 'If-None-Match: *'", "if-none-match", "*"),
+        ("""-X PUT -H 'If-Match: "v1"'""", "if-match", None),
+        ("-H 'Prefer: a' -H 'Prefer: b'", "prefer", "a, b"),
+    ],
+)
+def test_a_header_that_was_meant_is_sent(api, cli, options, header, value):
+    assert cli("import", "--curl", f"curl {options} {api.url}/me", "-o", "m.yaml").exit_code == 0
+    box = Toolbox.load("m.yaml", approve=True)
+    assert box.call(*box.tools).ok
+    assert api.seen[0].headers[header] == value
+
+
+def test_a_forms_field_keeps_its_type(api, cli):
+    command = f"curl {api.url}/sacks -F 'sack={{}};type=application/json' --form-string who=@ann"
+    assert cli("import", "--curl", command, "-o", "m.yaml").exit_code == 0
+    arguments = {"sack": {"kg": 5}, "who": "@bob"}
+    assert Toolbox.load("m.yaml", approve=True).call("create_sack", arguments).ok
+    assert b'Content-Type: application/json\r\n\r\n{"kg":5}\r\n' in api.seen[0].body
+    assert b"\r\n@bob\r\n" in api.seen[0].body
+
+
+def test_a_delete_cannot_lose_its_filter(api, cli):
+    command = f"curl -X DELETE '{api.url}/sacks?state=empty&dry_run=true&note='"
+    assert cli("import", "--curl", command, "-o", "m.yaml").exit_code == 0
+    assert Toolbox.load("m.yaml").tools["delete_sack"].schema["required"] == ["state", "dry_run"]
+
+
+def test_a_credential_outside_auth_is_not_asked_of_the_model(api, cli, tmp_path, monkeypatch):
+    items = [
+        request("a", "POST", f"{api.url}/hooks/{{{{north}}}}", body=raw('{"k": "{{api_key}}"}')),
+        request("b", "POST", f"{api.url}/hooks/{{{{south}}}}"),
+    ]
+    hooks = [pair | {"type": "secret"} for pair in pairs(north=SECRET, south=f"{SECRET}2")]
+    (tmp_path / "c.json").write_text(json.dumps(collection(*items, variable=hooks)))
+    assert cli("import", "c.json", "-o", "m.yaml").exit_code == 0
+    for end, value in {"KEY": "one", "KEY_2": "two", "KEY_3": "three"}.items():
+        monkeypatch.setenv(f"REACH_M_{end}", value)
+    box = Toolbox.load("m.yaml", approve=True)
+    assert all(box.call(name).ok for name in box.tools)
+    sent = [(seen.target, seen.body) for seen in api.seen]
+    assert sent == [("/hooks/one", b'{"k":"two"}'), ("/hooks/three", b"")]
+
+
+def test_import_says_when_a_value_may_be_a_credential(cli, tmp_path):
+    token = "9f8e7d6c5b4a9f8e7d6c5b4a9f"
+    done = cli("import", "--curl", f"curl '{URL}/hooks/{token}?appid={token}'", "-o", "m.yaml")
+    assert "`hook_id` may be a secret" in done.stderr
+    assert "Chose appid (query key)" in done.stderr
+    assert token not in done.stderr + (tmp_path / "m.yaml").read_text()
+
+
+def test_a_graphql_query_is_fixed_only_when_it_is_whole(api):
+    def asking(name, query):
+        return request(name, "POST", api.url, body={"mode": "graphql", "graphql": {"query": query}})
+
+    items = asking("a", '{ a(shop: "{{shop}}") }'), asking("b", '{ b(id: "{{id}}") }')
+    box = Toolbox.load(collection(*items, variable=pairs(shop="north")), approve=True)
+    assert box.call("a").ok
+    assert api.seen[0].json == {"query": '{ a(shop: "north") }'}
+    assert box.tools["b"].schema["required"] == ["query"]
 
 
 def test_nothing_in_a_command_is_expanded_run_or_opened(api, cli, tmp_path, monkeypatch):
