@@ -1,5 +1,6 @@
 """Which tool gives the id that another one needs, worked out from routes and names."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,9 @@ _ID_WORDS = frozenset({"id", "uuid", "guid", "sid", "number", "key", "slug", "ur
 _SEARCH_WORDS = frozenset({"search", "find", "lookup"})
 _VERBS = _SEARCH_WORDS | {"get", "list", "all", "queri", "fetch"}
 _SELF_SEGMENTS = frozenset({"me", "self", "whoami"})
+# A search whose route names no kind of thing, such as `/api/v2/search`, may find any kind.
+_GENERAL_SEARCH = re.compile(r"(/(api|rest|v?[\d.]+))*/search(\.json)?", re.IGNORECASE)
+_ANY_KIND = "*"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +40,7 @@ class IdSources:
             if tool.effect == "read":
                 self._add(position, tool)
         needed = {thing for tool in tools for thing in _needs(tool)}
-        givers = (source for thing in needed for source in self._sources.get(thing, ()))
+        givers = (source for thing in needed for source in self._sources_of(thing, named=True))
         # The searches that can turn a name into an id that some tool needs, given no id themselves.
         self.searches = sorted({s.position for s in givers if s.searches and not s.needs})
 
@@ -68,9 +72,14 @@ class IdSources:
             )
 
         for thing in reversed(needs):
-            sources = self._sources.get(thing, ())
+            sources = self._sources_of(thing, named=named)
             if sources and merit(source := max(sources, key=merit)) > 0:
                 yield source.position
+
+    def _sources_of(self, thing: str, *, named: bool) -> list[_Source]:
+        """A general search is among them only when there is a name to look for."""
+        kinds = (thing, _ANY_KIND) if named else (thing,)
+        return [source for kind in kinds for source in self._sources.get(kind, ())]
 
 
 def _path(tool: Tool) -> str:
@@ -117,6 +126,8 @@ def _gives(tool: Tool, searches: bool) -> dict[str, float]:
             kinds = param.schema.get("items") or param.schema
             if param.required and isinstance(kinds, dict):
                 gives |= dict.fromkeys(terms(" ".join(map(str, kinds.get("enum", ())))), 0.9)
+    if _GENERAL_SEARCH.fullmatch(path):
+        gives[_ANY_KIND] = 0.5
     if not path.endswith("}"):
         gives |= dict.fromkeys((route or name)[-1:], 1)
     if path.rpartition("/")[2] in _SELF_SEGMENTS:

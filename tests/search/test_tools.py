@@ -94,6 +94,23 @@ def test_a_hit_brings_the_tool_that_supplies_its_id(routes, query, found):
     assert names(load(routes), query, limit=2) == found
 
 
+def test_a_name_brings_the_search_that_finds_its_id_though_no_word_matches():
+    assert names(load(LIBRARY), "who wrote Dune") == ["find_titles"]
+    assert names(load(LIBRARY), "who wrote it") == []
+
+
+@pytest.mark.parametrize("path", ["/search", "/api/v2/search", "/1/search.json"])
+def test_a_search_of_everything_finds_the_id_of_any_named_thing(path):
+    box = load(
+        {
+            "anything": (f"GET {path}", "Full text."),
+            "comment": ("POST /cards/{id}/comments", "Comment on a card."),
+        }
+    )
+    assert names(box, 'comment on "Fix login"') == ["comment", "anything"]
+    assert names(box, "comment on it") == ["comment"]
+
+
 def test_an_id_outside_the_path_is_supplied_too():
     refund = {"description": "Refund.", "http": "POST /refunds", "params": {"orderId": {}}}
     assert names(load(SHOP, refund=refund), "refund") == ["refund", "list_orders"]
