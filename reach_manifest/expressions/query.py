@@ -2,12 +2,15 @@
 
 Many APIs send money as text, such as "69.58". Plain JMESPath would order that as a word and refuse
 to add it up. Here it is compared, sorted and added as the number that it is, with all its digits.
+Likewise, a timestamp is compared as the moment that it names, in whatever time zone.
 
 A model's query is also metered, and is refused where JMESPath would quietly match nothing.
 """
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 from decimal import Context, Decimal, Inexact, localcontext
 from functools import lru_cache
 from typing import Any
@@ -32,11 +35,19 @@ _AMOUNT = re.compile(
     r"(?: ?[%$€£¥元]| [A-Z]{3})?"
 )
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}")
+_PERIOD = re.compile(r"[0-9]{4}(?:-[0-9]{2}){0,2}")  # a year, a month or a day
+_TIMESTAMP = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:")
+# A date whose year is not first, such as "31/12/2026", "Thu, 31 Dec 2026" or "Dec 31, 2026".
+_YEAR_LAST = re.compile(
+    r"(?:[0-9]{1,2}([-/.])[0-9]{1,2}\1|(?:\w{3}, )?[0-9]{1,2} [A-Z][a-z]{2,8} "
+    r"|[A-Z][a-z]{2,8} [0-9]{1,2}, )(?:19|20)[0-9]{2}(?: [0-9]{1,2}:.*)?"
+)
 
 # The only nodes whose result can be larger than the data that they were given.
 _COPYING = ("multi_select_list", "multi_select_dict")
 _TAKE_REFERENCES = ("map", "sort_by", "min_by", "max_by")
 _OVER_A_LIST = ("projection", "filter_projection", "flatten")  # which is their first child
+_MIRRORED = {"lt": "gt", "gt": "lt", "lte": "gte", "gte": "lte"}
 
 
 def select(expression: str, data: Any, *, trusted: bool = True) -> Any:
@@ -78,18 +89,22 @@ def _manifest_interpreter() -> TreeInterpreter:
 
 
 class _Interpreter(TreeInterpreter):
-    """JMESPath that compares decimal strings by their value, and can slice a text."""
+    """JMESPath that compares decimal strings and timestamps by their value, and slices text."""
 
     def visit_comparator(self, node: Any, value: Any) -> Any:
         left, right = (self.visit(child, value) for child in node["children"])
+        return self._compare(node, left, right)
+
+    def _compare(self, node: Node, left: Any, right: Any) -> Any:
         if node["value"] in ("eq", "ne"):
-            return self._equal(left, right) == (node["value"] == "eq")
+            return _equal(left, right) == (node["value"] == "eq")
         if not (_has_order(left) and _has_order(right)):
             return None
-        other = node["children"][1]
-        if not (other["type"] == "literal" and _is_word(right) and isinstance(left, str)):
-            left, right = _sort_keys([left, right])
-        return self.COMPARATOR_FUNC[node["value"]](left, right)
+        # Against a word that the query itself gives, even a name that is all digits is a word.
+        is_literal = node["children"][1]["type"] == "literal"
+        if is_literal and _is_word(right) and isinstance(left, str):
+            return self.COMPARATOR_FUNC[node["value"]](*_text_keys([left, right]))
+        return self.COMPARATOR_FUNC[node["value"]](*_sort_keys([left, right]))
 
     def visit_slice(self, node: Any, value: Any) -> Any:
         return value[slice(*node["children"])] if isinstance(value, list | str) else None
@@ -103,16 +118,13 @@ class _Interpreter(TreeInterpreter):
             return None
         return [found for item in base if (found := self.visit(each, item)) is not None]
 
-    def _equal(self, left: Any, right: Any) -> bool:
-        return _equal(left, right)
-
 
 class _ModelInterpreter(_Interpreter):
     """For one query of a model's.
 
     It pays for each value that is put into a new list or object, since `[@, @] | [@, @]` doubles.
-    And it watches for a step that suits none of the values it meets, such as a misspelled field,
-    whose count or sum would otherwise be a plausible 0.
+    And it watches for a step that suits none of the values it meets, such as a misspelled field
+    or value, whose count or sum would otherwise be a plausible 0.
     """
 
     def __init__(self) -> None:
@@ -157,19 +169,29 @@ class _ModelInterpreter(_Interpreter):
         elif key not in self._unsuited:
             self._unsuited[key] = "a list" if field is None else f"a field `{echo(field, 60)}`", met
 
-    def _equal(self, left: Any, right: Any) -> bool:
+    def visit_function_expression(self, node: Any, value: Any) -> Any:
+        arguments = [self.visit(child, value) for child in node["children"]]
+        match node["value"], arguments:
+            case "contains", [list(items), wanted]:
+                for item in items:
+                    self._watch_equality(node, item, wanted)
+        return self._functions.call_function(node["value"], arguments)  # type: ignore[attr-defined]
+
+    def _compare(self, node: Node, left: Any, right: Any) -> Any:
+        if isinstance(left, str) and isinstance(right, str) and left != right:
+            _refuse_unclear(node["value"], left, right)
+        if node["value"] in ("eq", "ne"):
+            self._watch_equality(node, left, right)
+        return super()._compare(node, left, right)
+
+    def _watch_equality(self, node: Node, left: Any, right: Any) -> None:
+        """Note whether a test of equality ever holds, or only fails by how it is written."""
+        if id(node) in self._suited:
+            return
         if _equal(left, right):
-            return True
-        if isinstance(left, str) and isinstance(right, str):
-            number = _as_decimal(left) if "." in left + right else None
-            if number is not None and number == _as_decimal(right):
-                raise ExpressionError(
-                    f"'{left}' and '{right}' are one number but two texts. Compare with the number "
-                    f"`{number}`, or look for the text with contains(['{right}'], field)"
-                )
-        elif isinstance(left, bool) and right in ("true", "false"):
-            raise ExpressionError(f"it compares true or false with the text '{right}'")
-        return False
+            self._suited.add(id(node))
+        elif id(node) not in self._unsuited and _is_near_miss(left, right):
+            self._unsuited[id(node)] = _kind_of(right), left
 
 
 class _Functions(Functions):
@@ -267,10 +289,53 @@ def _as_decimal(value: Any) -> Decimal | None:
 
 
 def _equal(left: Any, right: Any) -> bool:
-    """As in JMESPath, except that a number also equals a decimal string of the same value."""
+    """As in JMESPath, except that a number also equals a decimal string of the same value.
+
+    And two timestamps are equal when they name the same moment.
+    """
     if _is_number(left) or _is_number(right):
         return _as_decimal(left) == _as_decimal(right)
-    return bool(left == right)
+    first, second = _as_moments([left, right]) or (left, right)
+    return bool(first == second)
+
+
+def _is_near_miss(left: Any, right: Any) -> bool:
+    """Whether unequal values differ only in case or in quotes, or are a whole and a plain value."""
+    is_whole = [isinstance(value, list | dict) for value in (left, right)]
+    if any(is_whole):
+        return not all(is_whole) and left is not None and right is not None
+    return jsondata.as_text(left).casefold() == jsondata.as_text(right).casefold()
+
+
+def _refuse_unclear(comparator: str, left: str, right: str) -> None:
+    """Refuse to compare two different texts where their meaning and their spelling disagree."""
+    if comparator in ("eq", "ne") and "." in left + right:
+        number = _as_decimal(left)
+        if number is not None and number == _as_decimal(right):
+            raise ExpressionError(
+                f"'{left}' and '{right}' are one number but two texts. Compare with the number "
+                f"`{number}`, or look for the text with contains(['{right}'], field)"
+            )
+    if len(left) < len(right):
+        left, right, comparator = right, left, _MIRRORED.get(comparator, comparator)
+    # As text, noon on a day is neither `==` nor `<=` that day, and is `>` it.
+    is_within = _PERIOD.fullmatch(right) and _DATE.match(left) and left.startswith(right)
+    if is_within and comparator not in ("gte", "lt"):
+        raise ExpressionError(
+            f"'{echo(left, 40)}' lies within '{right}'. Compare with a day, month or year by >= "
+            f"and < alone, or use starts_with(field, '{right}')"
+        )
+
+
+def _as_moments(values: Sequence[Any]) -> list[datetime] | None:
+    """The values as times, if all are timestamps. Beside one with no zone, zones are ignored."""
+    if all(isinstance(value, str) and _TIMESTAMP.match(value) for value in values):
+        with suppress(ValueError):
+            moments = [*map(datetime.fromisoformat, values)]
+            if all(moment.tzinfo for moment in moments):
+                return moments
+            return [moment.replace(tzinfo=None) for moment in moments]
+    return None
 
 
 def _total(values: Sequence[Any]) -> Decimal:
@@ -293,8 +358,16 @@ def _sort_keys(values: Sequence[Any]) -> Sequence[Any]:
         raise ExpressionError(f"{_kind_of(odd)} cannot be put in order with the other values")
     # A few names may be digits, and a date may be compared with its year.
     if sum(map(_is_word, others)) > len(values) / 2 or all(map(_DATE.match, others)):
-        return values
+        return _text_keys(values)
     raise ExpressionError(f"{_kind_of(others[0])} is no plain number, so it cannot be put in order")
+
+
+def _text_keys(texts: Sequence[str]) -> Sequence[Any]:
+    """What puts texts in order: the moments that they name, or else their spelling."""
+    dates = [*filter(_YEAR_LAST.fullmatch, texts)]
+    if dates and len(dates) >= len(texts) / 2:  # a few titles may be dates
+        raise ExpressionError(f"{_kind_of(dates[0])} is no ISO date, so it cannot be put in order")
+    return _as_moments(texts) or texts
 
 
 def _is_word(value: Any) -> bool:

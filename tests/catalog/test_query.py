@@ -16,6 +16,10 @@ DATA = {
     "gaps": ["N/A", "69.58", "1200.10"],
     "names": ["bo", "7", "al"],
     "days": ["2026-12-31", "2027-01-02"],
+    "times": ["2027-01-02T09:00:00+08:00", "2027-01-02T02:00:00Z", "2027-01-02T02:00:00.5Z"],
+    "written": ["31/12/2026", "02/01/2027"],
+    "mailed": ["Thu, 31 Dec 2026 10:00:00 GMT", "Sat, 02 Jan 2027 10:00:00 GMT"],
+    "issues": [{"state": "open", "user": {"name": "li"}, "tags": [{"name": "bug"}], "ok": "true"}],
     "versions": ["1.1", "1.10"],
     "floats": [0.1, 0.2],
     "long": ["12345678901234567890123456789012.34", "0.01"],
@@ -62,6 +66,13 @@ def select(load, api):
         ("days[?@ >= '2027']", "[2027-01-02]"),
         ("versions[?contains(['1.1'], @)]", '["1.1"]'),
         ("days[0][:4]", "2026"),
+        ("length(times[?@ > '2027-01-02T09:30:00+08:00'])", "2"),
+        ("length(times[?@ == '2027-01-02T01:00:00Z'])", "1"),
+        ("length(times[?@ < '2027-01-02 03:00'])", "2"),
+        ("length(times[?@ >= '2027-01-02' && '2027-01-03' > @])", "3"),
+        ("[min(times), max(times)]", "[2027-01-02T09:00:00+08:00, 2027-01-02T02:00:00.5Z]"),
+        ("length(issues[?state == 'closed' || user == `null` || tags == `[]`])", "0"),
+        ("length(issues[?contains(tags[].name, 'bug')])", "1"),
     ],
 )
 def test_right(query, select, expression, text):
@@ -79,6 +90,9 @@ def test_right(query, select, expression, text):
         "gaps[?@ > '500']",
         "gaps[?@ > `500`]",
         "sort(gaps)",
+        "max(written)",
+        "written[?@ > '2027-01-01']",
+        "sort(mailed)",
         "sum(rows[].late)",
         "to_array(&rows)",
     ],
@@ -88,9 +102,26 @@ def test_refused(query, select, expression):
     assert "select failed" in select(expression).text
 
 
-@pytest.mark.parametrize("expression", ["rows[?amount == '500']", "rows[?late == 'true']"])
-def test_a_models_equality_that_only_the_spelling_would_fail_is_refused(query, expression):
-    assert query(expression).error.kind == "invalid_arguments"
+@pytest.mark.parametrize(
+    ("expression", "told"),
+    [
+        ("rows[?amount == '500']", "one number but two texts"),
+        ("rows[?late == 'true']", "where there is true"),
+        ("issues[?ok == `true`]", "where there is the text 'true'"),
+        ("issues[?state != 'Open']", "where there is the text 'open'"),
+        ("issues[?contains(['OPEN', 'NEW'], state)]", "'OPEN'"),
+        ("issues[?user == 'li']", "an object with name"),
+        ("issues[?tags == 'bug']", "a list"),
+        ("issues[?contains(tags, 'bug')]", "an object with name"),
+        ("times[?@ == '2027-01-02']", "starts_with"),
+        ("times[?@ <= '2027-01-02']", "lies within"),
+        ("days[?'2026-12' < @]", "lies within"),
+    ],
+)
+def test_a_models_comparison_that_only_the_spelling_would_fail_is_refused(query, expression, told):
+    result = query(f"length({expression})")
+    assert result.error.kind == "invalid_arguments"
+    assert told in result.text
 
 
 @pytest.mark.parametrize("seed", range(5))
