@@ -19,11 +19,15 @@ import msgspec
 import pydantic_monty as monty
 
 from reach_manifest import pipeline, repair
+from reach_manifest.catalog.tools import FEW_ROWS
 from reach_manifest.core import jsondata
 from reach_manifest.core.config import MB, Clock, is_timezone
 from reach_manifest.core.drivers import AWAITING
-from reach_manifest.core.result import Answer, Call, Failure, Note, Result, caveat
+from reach_manifest.core.envelope import role_of
+from reach_manifest.core.result import Answer, Call, Failure, Note, Result, Rows, caveat
+from reach_manifest.core.rows import list_paths, more_rows, rows_at
 from reach_manifest.core.text import clip, echo
+from reach_manifest.core.tool import SKIP_ROWS, Http, Tool
 from reach_manifest.importers.openapi.returns import outline_of_data
 from reach_manifest.render import Rendered, compose
 from reach_manifest.render.notes import defuse
@@ -39,6 +43,7 @@ _OTHER_PAUSES = 1_000  # the sandbox also pauses for a name or a module that it 
 # Code could catch these and go on to a total that lacks the rest, so they end the run.
 _LIMIT_KINDS = ("too_large", "timeout", "rate_limited")
 _CORRECT_IT = "Correct the code and run it again."
+_NOT_IN_CODE = "Call that tool outside the code."
 _DO_LESS = "There is no result. Narrow the calls with filters, or split the work into several runs."
 # As long as the advice to call `read_result`, which takes its place once the result is kept.
 _GIVE_LESS = "Have the code give only the totals or the rows that you need."
@@ -93,6 +98,7 @@ class _Run:
         self._notes: dict[Note, None] = {}
         self._failures: dict[str, Failure] = {}  # of inner calls, by the message that was raised
         self._shapes: dict[str, str] = {}  # of each tool's first answer, for an error's message
+        self._starts: dict[str, str] = {}  # where each list was read from, by its tool and filters
 
     async def run(self) -> tuple[Answer, str]:
         """The code's result, and what it printed."""
@@ -140,21 +146,26 @@ class _Run:
                 arguments = given | step.kwargs
             case _:
                 return {"exception": TypeError(_CALL_USAGE)}
-        result = await self._perform(name, arguments)
+        child = self._context.child(
+            Call(tool=name), is_step=False, all_pages=True, few_rows=FEW_ROWS
+        )
+        result = await self._perform(child, arguments)
         if error := result.error:
             return {"exception": self._raised(result.tool, error, line)}
-        told = [Note(f"{result.tool}: {each}") for each in result.repairs if each.notable]
-        told += [caveat(f"{result.tool}: {each}") for each in result.caveats]
-        self._notes |= dict.fromkeys(told)
-        if result.tool not in self._shapes and not isinstance(result.data, bytes):
+        if isinstance(result.data, bytes):  # in which no secret has been masked
+            error = Failure("denied", "It gives a file, which code cannot read.", _NOT_IN_CODE)
+            return {"exception": self._raised(result.tool, error, line)}
+        self._refuse_page_loop(child, line)
+        for note in _notes_of(child, result):
+            self._notes[note._replace(text=f"{result.tool}: {note.text}")] = None
+        if result.tool not in self._shapes:
             self._shapes[result.tool] = outline_of_data([result.data])
         return {"return_value": _for_code(result.data)}
 
-    async def _perform(self, name: str, arguments: Any) -> Result:
+    async def _perform(self, child: CallContext, arguments: Any) -> Result:
         """Run one inner call if it is a read. It is audited either way."""
-        child = self._context.child(Call(tool=name), is_step=False, all_pages=True)
         try:
-            name, renamed = repair.find_tool(name, child.tools.offered)
+            name, renamed = repair.find_tool(child.call.tool, child.tools.offered)
             arguments = _as_json(arguments, self._limits.argument_bytes)
         except Failure as failure:
             return await pipeline.refuse(child, failure)
@@ -166,12 +177,27 @@ class _Run:
             return await pipeline.perform(child, _refuse_change)
         return await self._context.perform(child)
 
+    def _refuse_page_loop(self, child: CallContext, line: int) -> None:
+        """Each call reads to the end of its list, so a loop over pages would count rows twice."""
+        positions = _position_params(child.tool)
+        if not positions or child.row_limit:
+            return
+        filters = dict(sorted(child.arguments.items()))
+        start = jsondata.dumps([filters.pop(name, None) for name in positions])
+        if self._starts.setdefault(jsondata.dumps([child.tool.name, filters]), start) != start:
+            message = (
+                f"Line {line}: one call of {child.tool.name} gives the rows of all its pages, so "
+                "a call for another page repeats some."
+            )
+            hint = "There is no result. Call it once, with no page, offset or cursor."
+            raise Failure("invalid_arguments", message, hint)
+
     def _raised(self, tool: str, error: Failure, line: int) -> Exception:
         """The exception that a failed call raises in the code."""
         if time.monotonic() >= self._context.deadline:
             raise self._out_of_time()
         if error.kind == "needs_approval":  # a run cannot pause, nor be approved as a whole
-            error = Failure("denied", error.message, "Call that tool outside the code.")
+            error = Failure("denied", error.message, _NOT_IN_CODE)
         said = f"{echo(tool, 80)} failed ({error.kind}): {error.message}"
         if error.kind in _LIMIT_KINDS:
             raise Failure(error.kind, f"Line {line}: {said}", f"There is no result. {error.hint}")
@@ -291,13 +317,55 @@ async def _refuse_change(context: CallContext) -> Result:
     with suppress(Failure):
         pipeline.check_call(context)  # which finds the passwords that the audit log must mask
     message = f"`{context.tool_name}` makes a change, and code can only read. Nothing was done."
-    raise Failure("denied", message, "Call that tool outside the code.")
+    raise Failure("denied", message, _NOT_IN_CODE)
+
+
+def _position_params(tool: Tool) -> list[str]:
+    """The parameters that say where in a paged tool's list to begin."""
+    if not (isinstance(tool.action, Http) and (paging := tool.action.paginate)):
+        return []
+    return [
+        name
+        for name, param in tool.params.items()
+        if name in (SKIP_ROWS, paging.param) or role_of(param.wire) in ("page", "offset")
+    ]
+
+
+def _notes_of(child: CallContext, result: Result) -> list[Note]:
+    """What the model must know of an inner call, whose own text it never sees."""
+    notes = [Note(str(each)) for each in result.repairs if each.notable]
+    notes += map(caveat, result.caveats)
+    if answer := child.answer:
+        notes += (Note(child.secrets.mask(n.text)) for n in answer.notes if n.kind == "remark")
+        notes += _coverage(child, answer, answer.rows) if answer.rows else _doubt(child, answer)
+    return notes
+
+
+def _coverage(child: CallContext, answer: Answer, rows: Rows) -> list[Note]:
+    """Which rows a paged call gave, where a limit or a page number may have meant others."""
+    limit, count = child.asked_limit, len(rows_at(answer.data, rows.path) or ())
+    if rows.more:
+        return [caveat(f"A call stopped at its limit of {limit}. For all rows, give no limit.")]
+    if given := [name for name in _position_params(child.tool) if name in (child.checked or {})]:
+        return [Note(f"A call with `{given[0]}` gives the rows from there to the list's end.")]
+    if limit and count > limit:
+        said = f"A limit above {FEW_ROWS} is only a page size, so the code got all {count:,} rows."
+        return [Note(said)]
+    return []
+
+
+def _doubt(child: CallContext, answer: Answer) -> list[Note]:
+    """A caveat for a list that fills its limit, when the API does not say whether more follow."""
+    for path in list_paths(answer.data):
+        if len(rows_at(answer.data, path) or ()) == child.asked_limit:
+            more = more_rows(answer.data, path, answer.headers)
+            if not (more.sign or more.is_last or more.is_firm):
+                return [caveat(f"A call filled its limit of {child.asked_limit}. More may follow.")]
+    return []
 
 
 def _for_code(data: Any) -> Any:
     """A call's data for the sandbox. A number that a float would alter becomes a `Decimal`."""
-    if isinstance(data, bytes):
-        return data
     return msgspec.json.Decoder(float_hook=_float_or_decimal).decode(jsondata.encode(data))
 
 

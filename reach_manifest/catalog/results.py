@@ -35,9 +35,10 @@ class KeptResults:
         self._store = store
 
     async def keep(self, context: CallContext, answer: Answer, shown: Rendered) -> str | None:
-        """Keep a result's data and caveats. Gives the id to read it by, or None if that fails."""
+        """Keep a result's data and notes. Gives the id to read it by, or None if that fails."""
         limits, owner = context.settings.limits, _owner(context)
         notes = [*_coverage(answer), *(note for note in shown.notes if note.is_caveat)]
+        notes += (note for note in answer.notes if note.kind == "remark")
         told = [(context.secrets.mask(note.text), note.kind) for note in notes]
         payload = jsondata.encode([answer.origin or "", shown.data, *told])
         if len(payload) > min(limits.caller_kept_bytes, limits.kept_bytes):

@@ -10,6 +10,7 @@ from reach_manifest.core.tool import EFFECTS, Builtin, Effect, Param, Schema, To
 
 FIND, SHOW, CALL_READ, CALL_CHANGE = "find_tools", "show_tool", "call_read_tool", "call_change_tool"
 READ_RESULT, RUN_CODE = "read_result", "run_code"
+FEW_ROWS = 10  # in code, a limit this small means the first rows: nobody gives it to read faster
 
 _NAME: Schema = {"type": "string", "description": f"The tool's name, from {FIND}."}
 _ARGUMENTS: Schema = {
@@ -110,9 +111,11 @@ def _run_code(limits: Limits, *, searches: bool) -> Tool:
         "Run Python to count, total, filter or join whole data sets. In it, "
         '`call("tool_name", argument=value)` calls a tool that only reads, and gives its JSON '
         f"answer as dicts and lists, with the rows of all pages merged; {shapes} the shape. "
-        "Ask for large pages. The last expression is the result: keep it small. Add up money with "
-        "`Decimal(str(x))`. You can import collections, datetime, decimal, itertools, json, math, "
-        "re and statistics. There are no files or network, and nothing is kept between runs. "
+        f"Do not loop over pages. A limit of up to {FEW_ROWS} gives only the first rows; a larger "
+        "one is only a page size, which reads faster. The last expression is the result: keep it "
+        "small. Make money a `Decimal(str(x))` before you add, compare or sort it. You can import "
+        "collections, datetime, decimal, itertools, json, math, re and statistics. There are no "
+        "files or network, and nothing is kept between runs. "
         f"Limits: {limits.code_seconds:g} seconds, {limits.code_calls} calls, "
         f"{limits.all_pages} pages a call."
     )

@@ -229,6 +229,38 @@ def test_a_secret_that_the_api_echoes_never_reaches_the_code(load, api, monkeypa
     assert Catalog(box, code=True).call("run_code", {"code": code}).data == "***"
 
 
+def test_a_file_in_which_a_secret_cannot_be_masked_never_reaches_the_code(run, api):
+    api.answer(Reply(b"\0\1hunter2", headers={"content-type": "application/octet-stream"}))
+    result = run("str(call('get_user', name='li'))[::-1]")
+    assert (result.error.kind, result.data) == ("denied", None)
+
+
+def test_a_doubt_about_the_rows_is_passed_on(run, api):
+    api.answer({"items": [{"price": 50}, {"price": 70}], "total": 120})
+    assert "If 120 is the number of rows" in run("len(call('get_user', name='li')['items'])").text
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_doubted"),
+    [(ROWS[:50], True), (ROWS[:49], False), ({"rows": ROWS[:50], "has_more": False}, False)],
+)
+def test_a_list_that_fills_its_limit_is_not_taken_for_whole(load, api, answer, is_doubted):
+    api.answer(answer)
+    tool = {"description": "List.", "http": "GET /rows", "params": {"limit": {"type": "integer"}}}
+    catalog = Catalog(load({"rows": tool}), code=True)
+    result = catalog.call("run_code", {"code": "len(call('rows', limit=50))"})
+    assert (result.ok, bool(result.caveats)) == (True, is_doubted)
+
+
+def test_a_loop_over_pages_counts_no_row_twice(run):
+    result = run("sum(len(call('list_orders', page=n)['orders']) for n in range(1, 11))")
+    assert (result.error.kind, result.data) == ("invalid_arguments", None)
+    assert "Call it once" in result.text
+    again = "[len(call('list_orders', since=f'2027-01-0{n}')['orders']) for n in (1, 2, 1)]"
+    assert run(again).data == [95] * 3
+    assert "from there to the list's end" in run("len(call('list_orders', page=9)['orders'])").text
+
+
 def test_more_runs_than_sandboxes_take_turns_and_cancelled_ones_make_room(catalog_with):
     catalog = catalog_with()
 

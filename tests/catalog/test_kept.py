@@ -120,7 +120,14 @@ def test_a_secret_that_the_api_echoed_cannot_be_queried(load, keep, monkeypatch)
     auth = {"auth": {"type": "bearer", "token": "${SHOP_TOKEN}"}}
     catalog = Catalog(load(TOOLS, auth, limits=Limits(text_chars=BUDGET)), search=False)
     key = keep(catalog, [*ROWS, "hunter2hunter2"])
-    assert catalog.call("read_result", {"id": key, "query": "reverse([-1])"}).text == "***"
+    assert catalog.call("read_result", {"id": key, "query": "reverse([-1])"}).data == "***"
+
+
+def test_a_doubt_about_the_rows_is_repeated_with_each_query(catalog_with, keep):
+    catalog = catalog_with()
+    key = keep(catalog, {"items": [row | {"price": 5} for row in ROWS], "total": 600})
+    text = catalog.call("read_result", {"id": key, "query": "length(items)"}).text
+    assert "If 600 is the number of rows" in text
 
 
 def test_a_result_is_private_to_its_caller(catalog_with, keep, store):

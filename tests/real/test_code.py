@@ -8,7 +8,7 @@ from mcp import Client
 
 from reach_manifest import Agent, Call, Catalog, Limits, ScriptedModel, Toolbox
 from reach_manifest.serve import McpServer
-from tests.real.billing import INVOICES, PAYMENTS, TOKEN, invoice
+from tests.real.billing import CUSTOMERS, INVOICES, PAYMENTS, TOKEN, invoice
 
 ROWS = [invoice(number) for number in range(1, INVOICES + 1)]
 TOTALS = """
@@ -70,6 +70,33 @@ def test_too_many_pages_give_no_total(load):
     assert (result.error.kind, result.data) == ("too_large", None)
     assert "Line 2: payments_list" in result.text
     assert "3 pages" in result.text
+
+
+@pytest.mark.parametrize(
+    ("limit", "count", "told"),
+    [
+        (1, 1, "stopped at its limit of 1"),
+        (10, 10, "stopped at its limit of 10"),
+        (11, CUSTOMERS, "only a page size"),
+        (100, CUSTOMERS, "only a page size"),
+    ],
+)
+def test_a_small_limit_gives_the_first_rows_and_a_page_size_gives_all(load, limit, count, told):
+    code = f'len(call("customers_list", limit={limit})["results"])'
+    result = Catalog(load(), code=True).call("run_code", {"code": code})
+    assert (result.data, bool(result.caveats)) == (count, count < CUSTOMERS)
+    assert told in result.text
+
+
+def test_a_list_that_nothing_pages_gives_a_few_rows_but_no_larger_part(load):
+    catalog = Catalog(load(infer=False), code=True)
+    few, part = (
+        catalog.call("run_code", {"code": f'len(call("customers_list", limit={n})["results"])'})
+        for n in (3, 100)
+    )
+    assert (few.data, part.data) == (3, None)
+    assert f"3 of {CUSTOMERS} rows" in few.caveats[0]
+    assert f"100 of {CUSTOMERS} rows" in part.error.message
 
 
 def test_through_the_agent(load):
