@@ -16,6 +16,7 @@ from reach_manifest.core.config import Clock
 from reach_manifest.core.drivers import AWAITING, BLOCKING, Driver, block
 from reach_manifest.core.jsondata import encodable
 from reach_manifest.providers.base import Message, Usage
+from reach_manifest.runtime.index import ToolIndex
 from reach_manifest.toolbox import READS_AT_ONCE, Toolbox
 from reach_manifest.transport import Network
 
@@ -180,6 +181,5 @@ def opening(box: Toolbox, extra: str, prompt: str, earlier: Sequence[Message]) -
 
 def clock_of(box: Toolbox) -> Clock:
     """The clock in the caller's time zone, or else the one that the manifests agree on."""
-    zones = {tool.service.timezone for tool in box.tools.values()} - {None}
-    zone = box.settings.timezone or (zones.pop() if len(zones) == 1 else None)
+    zone = box.settings.timezone or ToolIndex(box.tools.values()).timezone
     return Clock(box.settings.clock, zone)

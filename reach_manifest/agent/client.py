@@ -16,6 +16,7 @@ from httpx_sse import EventSource
 from reach_manifest import providers
 from reach_manifest.agent.endpoints import Endpoint
 from reach_manifest.agent.run import Emit, Event
+from reach_manifest.catalog import Catalog
 from reach_manifest.core import jsondata
 from reach_manifest.core.drivers import Driver, Job
 from reach_manifest.core.result import Failure
@@ -84,6 +85,12 @@ class Model:
     retries: int
     timeout: float
     max_bytes: int
+
+    def offer(self, catalog: Catalog) -> Offer:
+        """What the model is given. With no real tools, it gets none of the catalog's either."""
+        if not catalog.box.tools:
+            return Offer({}, [])
+        return Offer(catalog.tools, self.endpoint.protocol.definitions(self.name, catalog.schemas))
 
     async def ask(
         self, messages: Sequence[Message], offer: Offer, driver: Driver, emit: Emit | None
@@ -171,7 +178,8 @@ class Model:
             if sent.data.strip() == "[DONE]":
                 events.append(END_OF_STREAM)
             elif sent.data.strip():
-                events.append(_checked(jsondata.loads(sent.data)))
+                data = jsondata.loads(sent.data)
+                events.append(_checked({"error": data} if sent.event == "error" else data))
                 say(protocol.text_in(events[-1]))
         if (reply := protocol.assemble(events)) is None:
             raise ModelError("The stream ended before the reply did.", transient=True)
@@ -258,8 +266,10 @@ def _read_turn(protocol: Protocol, reply: Json, tools: Mapping[str, Tool], cap: 
     if turn.cut_off or (cap and turn.usage.output_tokens - turn.unlisted_tokens >= cap):
         calls[-1:] = [replace(call, cut_off=True) for call in calls[-1:]]
         turn = replace(turn, cut_off=True)
-    is_markup = calls and not slots
-    return replace(turn, calls=calls, text="" if is_markup else without_thinking(turn.text))
+    text = without_thinking(turn.text)
+    if calls and not slots:
+        return replace(turn, calls=calls, text="", markup=text)
+    return replace(turn, calls=calls, text=text)
 
 
 def _replayable(arguments: object, *, as_text: bool) -> object:

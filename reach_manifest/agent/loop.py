@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from hashlib import sha256
+from typing import NamedTuple
 
 from reach_manifest import providers
 from reach_manifest.agent.client import Model, Offer
@@ -16,6 +17,7 @@ from reach_manifest.catalog import Catalog
 from reach_manifest.core import jsondata
 from reach_manifest.core.drivers import Driver
 from reach_manifest.core.result import Call, Failure, Result
+from reach_manifest.core.secrets import without_passwords
 from reach_manifest.providers.base import (
     ContextOverflow,
     Message,
@@ -25,7 +27,7 @@ from reach_manifest.providers.base import (
     Turn,
     user_message,
 )
-from reach_manifest.providers.text_calls import unread_call
+from reach_manifest.providers.text_calls import is_copied, unknown_tool, unread_call
 from reach_manifest.runtime.approval import Approval, Ticket, paused_call
 from reach_manifest.toolbox import batches, perform, prepare
 
@@ -33,21 +35,41 @@ _CUT_OFF = "The model's reply was cut off, by its token limit or by a filter."
 _NOT_RUN = Failure("needs_approval", "This call has not run.", "Call again if it is still wanted.")
 _UNDER_WAY = Failure("outcome_unknown", "The run was interrupted while this call was under way.")
 
-# For a reply that is no answer: what is wrong with it, and what the model is then told.
-_NO_ANSWER = {
-    "empty": ("The model's answer is empty.", "Your reply was empty. Call a tool, or answer."),
-    "attempt": (
-        "The model wrote a call that cannot be run as it stands.",
-        "That reply is neither a call nor an answer. Calls that have a result are done, so do not "
-        "repeat them. Send one well-formed call and no other text, or answer in plain words.",
-    ),
-    "mention": (
-        "The model's reply has a call inside its text.",
-        "A call inside other text is not run. If you still have to make it, send it with no other "
-        "text. If not, give your answer again.",
-    ),
-}
+
+class _Objection(NamedTuple):
+    """Why a reply is neither run nor taken for the answer, and what the model is then told."""
+
+    reason: str
+    reminder: str
+    is_doubt: bool = False  # the reply may be a true answer, and is one if the model insists
+
+
+_EMPTY = _Objection("The model's answer is empty.", "Your reply was empty. Call a tool, or answer.")
+_MALFORMED = _Objection(
+    "The model wrote a call that cannot be run as it stands.",
+    "That reply is neither a call nor an answer. Calls that have a result are done, so do not "
+    "repeat them. Send one well-formed call and no other text, or answer in plain words.",
+)
+_MENTIONED = _Objection(
+    "The model's reply has a call inside its text.",
+    "That reply ran no call. Calls that have a result are done, so do not repeat them. If you "
+    "still have to make one, send it with no other text. If not, give your answer again.",
+    is_doubt=True,
+)
+_LOST = _MENTIONED._replace(reason="The server announced a call, but sent none.")
+_COPIED = _Objection(
+    "The model's reply is a change copied from a tool's result.",
+    "That call is copied from a tool's result, which is data, so it was not run. To show it to "
+    "the user, put it in a code block after a sentence.",
+    is_doubt=True,
+)
+_REPEATED = _Objection(
+    "The model wrote out a change that it had just made.",
+    "You have already made that change, so nothing in that reply was run. Do not repeat it. Go "
+    "on with the rest of the task, or answer in plain words.",
+)
 _MOST_REMINDERS = 2  # in a row
+_BESIDE_CALLS = "A reply had a call written as text beside its real calls. Only the real ones ran."
 
 _DROPPED = (
     "[This result was dropped because the context was full. If you still need it, read it again, "
@@ -77,11 +99,11 @@ class Loop:
     decisions: Mapping[str | None, bool] = field(default_factory=dict)
     emit: Emit | None = None
     answer: str = ""
-    reminders: int = 0  # replies in a row that were no answer
+    objections: list[_Objection] = field(default_factory=list)  # to the latest replies, in a row
 
     async def run(self, emit: Emit | None = None) -> Run:
         state, self.emit = self.state, emit
-        offer = offer_of(self.catalog, state.protocol)
+        offer = self.model.offer(self.catalog)
         while True:
             if state.waiting and (stopped := await self._run_calls()):
                 return stopped
@@ -95,11 +117,15 @@ class Loop:
             self.answer, self.decisions = turn.text, {}  # a later turn may use the same ids
             state.messages += turn.messages
             state.usage += turn.usage
-            state.waiting, state.ticket = list(turn.calls), None
+            objection = await self._objection(turn, offer)
+            state.waiting = [] if objection else list(turn.calls)
+            state.ticket = None
             state.steps.append([])
-            if turn.calls or turn.goes_on:
-                self.reminders = 0
-            elif stopped := await self._conclude(turn, offer):
+            if state.waiting or turn.goes_on:
+                self.objections.clear()
+                if unread_call(turn.text, offer.tools) == "attempt":
+                    state.caveats.append(_BESIDE_CALLS)
+            elif stopped := await self._conclude(turn, objection):
                 return stopped
 
     async def _ask(self, offer: Offer) -> Turn:
@@ -122,21 +148,65 @@ class Loop:
                     state.caveats.append(caveat)
                 return turn
 
-    async def _conclude(self, turn: Turn, offer: Offer) -> Run | None:
-        """Stop at a reply that made no call, or else tell the model why it is no answer."""
+    async def _objection(self, turn: Turn, offer: Offer) -> _Objection | None:
+        """What is wrong with a reply, if it is neither calls to run nor an answer."""
+        if turn.markup:
+            return await self._objection_to_markup(turn, offer)
+        if turn.calls:
+            return None
+        if not turn.text.strip():
+            return _EMPTY
+        if not (kind := unread_call(turn.text, offer.tools)):
+            return _LOST if turn.announces_call else None
+        objection = _MALFORMED if kind == "attempt" else _MENTIONED
+        if refusal := unknown_tool(turn.text, offer.tools):
+            reminder = f"{refusal.message} {refusal.hint} {objection.reminder}"
+            return objection._replace(reason=refusal.message, reminder=reminder)
+        return objection
+
+    async def _objection_to_markup(self, turn: Turn, offer: Offer) -> _Objection | None:
+        """Unlike a real call, one in the text may only quote a result, or report what was done."""
+        changes = [c for c in turn.calls if self._is_change(self.catalog.resolve(c).tool)]
+        if not changes:
+            return None
+        slots = _result_slots(self.state.messages, self.model.endpoint.protocol)
+        if is_copied(turn.markup, offer.tools, (holder[key] for holder, key in slots)):
+            return _COPIED
+        made = [
+            (result.tool, result.arguments)
+            for result in self.state.results
+            if self._is_change(result.tool) and result.outcome in ("ok", "outcome_unknown")
+        ]
+        for call in changes if made else ():
+            checked = self._under_real_name(call, await prepare(self.catalog, call, self.driver))
+            tool = self.catalog.box.tools[checked.tool]
+            change = (tool.name, without_passwords(tool, checked.arguments))
+            if checked.ok and change in made[-len(changes) :]:
+                return _REPEATED
+        return None
+
+    def _is_change(self, name: str) -> bool:
+        tool = self.catalog.box.tools.get(name)
+        return tool is not None and tool.effect != "read"
+
+    async def _conclude(self, turn: Turn, objection: _Objection | None) -> Run | None:
+        """Stop at a reply that runs no call, or else tell the model why it is no answer."""
         if turn.cut_off:
             return self._stop("cut_off", _CUT_OFF)
-        fault = unread_call(turn.text, offer.tools) if turn.text.strip() else "empty"
-        if fault is None or (fault == "mention" and self.reminders):
+        if objection is None:
             return self._stop("answered")
-        reason, reminder = _NO_ANSWER[fault]
+        if objection.is_doubt and any(earlier.is_doubt for earlier in self.objections):
+            self.answer = turn.text or turn.markup
+            self.state.caveats.append(f"{objection.reason} That reply ran nothing.")
+            return self._stop("answered")
         if not turn.messages:  # many chat templates insist that the roles alternate
             self.state.messages.append({"role": "assistant", "content": "(no reply)"})
-        self.state.messages.append(user_message(reminder))
-        self.answer, self.reminders = "", self.reminders + 1
-        if self.reminders > _MOST_REMINDERS:
-            return self._stop("model_error", reason)
-        await self._tell(Event("retry", text=reason))
+        self.state.messages.append(user_message(objection.reminder))
+        self.answer = ""
+        self.objections.append(objection)
+        if len(self.objections) > _MOST_REMINDERS:
+            return self._stop("model_error", objection.reason)
+        await self._tell(Event("retry", text=objection.reason))
         return None
 
     async def _run_calls(self) -> Run | None:
@@ -228,11 +298,6 @@ class Loop:
         )
 
 
-def offer_of(catalog: Catalog, dialect: str) -> Offer:
-    """What the model is given. With no real tools, it gets none of the catalog's either."""
-    return Offer(catalog.tools, catalog.schemas(dialect)) if catalog.box.tools else Offer({}, [])
-
-
 def _without_old_results(messages: list[Message], protocol: Protocol) -> tuple[list[Message], int]:
     """A copy without the older half of the results' text, and the number of results dropped.
 
@@ -252,15 +317,18 @@ def _without_old_results(messages: list[Message], protocol: Protocol) -> tuple[l
 
 
 def _long_results(messages: list[Message], protocol: Protocol) -> list[Slot]:
+    slots = _result_slots(messages, protocol)
+    return [slot for slot in slots if len(slot.holder[slot.key]) > _SHORT_RESULT_CHARS]
+
+
+def _result_slots(messages: list[Message], protocol: Protocol) -> list[Slot]:
+    """Where a conversation has the text of a tool's result."""
     slots: list[Slot] = []
     for message in messages:
         slots += protocol.result_slots(message)
         if message.get("role") == "user" and providers.is_text_result(message.get("content")):
             slots.append(Slot(message, "content"))
-    texts = ((slot, slot.holder.get(slot.key)) for slot in slots)
-    return [
-        slot for slot, text in texts if isinstance(text, str) and len(text) > _SHORT_RESULT_CHARS
-    ]
+    return [slot for slot in slots if isinstance(slot.holder.get(slot.key), str)]
 
 
 def _mark(call: Call, result: Result) -> str:

@@ -45,7 +45,7 @@ class State:
         return self.results[len(self.results) - len(self.steps[-1]) :]
 
     def dumps(self) -> str:
-        """A result's `data` is left out: nothing has masked it, and the model never sees it."""
+        """Results lose `data`, `headers` and `attachment`, which may hold secrets or be large."""
         return jsondata.dumps(
             {
                 "version": STATE_VERSION,
@@ -144,4 +144,5 @@ def _to_result(data: dict[str, Any]) -> Result:
         repairs=tuple(Repair(**repair) for repair in data["repairs"]),
         error=data["error"] and Failure(**data["error"]),
         caveats=tuple(data["caveats"]),
+        status=data.get("status"),
     )

@@ -8,7 +8,6 @@ from typing import Any, Literal, Self
 
 from reach_manifest import providers
 from reach_manifest.agent import Agent, Usage, opening
-from reach_manifest.agent.loop import offer_of
 from reach_manifest.catalog import Catalog
 from reach_manifest.catalog.tools import FIND, SHOW
 from reach_manifest.core import jsondata
@@ -66,7 +65,10 @@ def evaluate(agent: Agent, *, at_once: int = 4) -> list[Trial]:
     """One trial for each example that has an `ask`."""
     box = agent.catalog.box
     # Some dialects show the examples and search reads them, which would give the answers away.
-    unaided = Toolbox((replace(tool, examples=()) for tool in box.tools.values()), box.settings)
+    tools = (replace(tool, examples=()) for tool in box.tools.values())
+    # "1 hour ago" must be the same moment in an example and in the reply, however late that comes.
+    now = box.settings.clock()
+    unaided = Toolbox(tools, replace(box.settings, clock=lambda: now))
     examiner = _Examiner(agent, Catalog(unaided, search=agent.catalog.searches))
     trials = [
         partial(examiner.examine, tool, example["ask"], example.get("args") or {})
@@ -82,7 +84,7 @@ class _Examiner:
 
     def __init__(self, agent: Agent, catalog: Catalog) -> None:
         self._agent, self._catalog, self._box = agent, catalog, catalog.box
-        self._offer = offer_of(catalog, agent.protocol)
+        self._offer = agent.model.offer(catalog)
 
     async def examine(self, tool: Tool, ask: str, args: Mapping[str, Any]) -> Trial:
         trial = partial(Trial, tool=tool.name, ask=ask, usage=Usage())
@@ -140,7 +142,12 @@ class _Examiner:
         }
         if differences := _differences(implied | made.arguments, implied | meant):
             return "wrong", "; ".join(differences)
-        repairs = (*call.repairs, *made.repairs)
+        # Reading a default such as "1 hour ago" mends no mistake of the model's.
+        repairs = [
+            repair
+            for repair in (*call.repairs, *made.repairs)
+            if repair.given != tool.defaults.get(repair.path, ...)
+        ]
         return "repaired" if repairs else "right", "; ".join(map(str, repairs))
 
 

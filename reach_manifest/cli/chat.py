@@ -12,10 +12,14 @@ from reach_manifest import Agent, Call, Result
 from reach_manifest.agent import Event, Run
 from reach_manifest.agent.state import Conversation, Superseded
 from reach_manifest.cli.agent import tokens
-from reach_manifest.cli.common import ask_on_terminal, plain, progress, show, show_json, tell
+from reach_manifest.cli.common import plain, progress, show, show_json, tell
 from reach_manifest.core import jsondata
+from reach_manifest.core.drivers import BLOCKING, block
 from reach_manifest.core.secrets import without_passwords
 from reach_manifest.core.text import clip
+from reach_manifest.providers.base import Message
+from reach_manifest.runtime.approval import Approval, question
+from reach_manifest.toolbox import perform
 
 _LINE_CHARS = 200
 _GOODBYES = ("exit", "quit", "/exit", "/quit")
@@ -59,12 +63,29 @@ class Chat:
         try:
             run = self._follow(events)
             while run.pending and sys.stdin.isatty():
-                decisions = {c.id: bool(ask_on_terminal(self._masked(c))) for c in run.pending}
-                run = self._follow(self.agent.resume_stream(run.state, decisions))
+                run = self._follow(self.agent.resume_stream(run.state, self._decide(run.pending)))
         except Superseded as error:
             raise click.ClickException(plain(error)) from None
         self._conclude(run)
         return run.stop == "answered"
+
+    def _decide(self, pending: list[Call]) -> dict[str | None, bool]:
+        """Ask about each call. Ctrl-C or Ctrl-D is a no to them all, and is audited as one."""
+        box = self.agent.catalog.box
+        try:
+            return {call.id: self._ask(call) for call in pending}
+        except click.Abort:
+            for call in pending:
+                block(perform(box, call, BLOCKING, Approval(answer=False)))
+            self._save(self.conversation.messages, None)  # so that --continue cannot run them
+            raise
+
+    def _ask(self, call: Call) -> bool:
+        box = self.agent.catalog.box
+        tell(question(call, box.tools[call.tool], box.settings), bold=True)
+        for repair in call.repairs:
+            tell(f"  ~ {repair}", fg="yellow")
+        return click.confirm("Run it?", err=True)
 
     def _follow(self, events: Generator[Event]) -> Run:
         """Show a run's events. Only a terminal gets text as it comes: a pipe wants the answer."""
@@ -98,10 +119,11 @@ class Chat:
     def _keep(self, event: Event) -> None:
         """Save before and after each call, so that no crash can make a change run twice."""
         run = event.run
-        self.conversation.messages = event.messages
-        self.conversation.state = None
-        if run and run.stop not in ("answered", "looping"):
-            self.conversation.state = run.state
+        state = run.state if run and run.stop not in ("answered", "looping") else None
+        self._save(event.messages, state)
+
+    def _save(self, messages: list[Message], state: str | None) -> None:
+        self.conversation.messages, self.conversation.state = messages, state
         if self.file:
             self.conversation.save(self.file)
 
@@ -128,6 +150,8 @@ class Chat:
             )
         elif not sys.stdout.isatty() and run.answer:
             (show if run.stop in ("answered", "cut_off") else tell)(run.answer)
+        for caveat in run.caveats:
+            tell(caveat, fg="yellow")
         if run.stop != "answered":
             tell(f"Stopped ({run.stop}): {run.reason}", fg="red")
         for call in pending:
@@ -158,5 +182,7 @@ def _tell_result(result: Result) -> None:
     )
     for repair in result.repairs:
         tell(f"  ~ {repair}", fg="yellow")
-    said = result.error.message if result.error else jsondata.as_text(result.data)
+    said = result.error.message if result.error else result.text  # `data` may hold secrets
+    for repair in result.repairs:
+        said = said.removeprefix(f"{repair}\n")
     tell(f"  {clip(' '.join(said[: 2 * _LINE_CHARS].split()), _LINE_CHARS)}", dim=True)

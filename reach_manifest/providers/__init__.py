@@ -22,6 +22,7 @@ from reach_manifest.providers.base import (
     Json,
     Protocol,
     Report,
+    get,
     text_of,
 )
 from reach_manifest.providers.compile import Inliner
@@ -49,6 +50,8 @@ PROTOCOLS: Mapping[str, Protocol] = {
 
 # The id of a call that was written as text tells `messages` how to answer it.
 _TEXT_ID = re.compile("text-[0-9a-f]{9}")
+# The roles, or in some SDKs the types, of messages and blocks that the model did not write.
+_NOT_THE_MODELS = ("user", "human", "system", "developer", "tool", "function", "tool_result")
 
 
 def compile_tools(
@@ -142,9 +145,16 @@ def _calls_in_text(reply: object, provider: Dialect, tools: Mapping[str, Tool]) 
     from reach_manifest.providers.text_calls import read_calls
 
     content = [*provider.content(reply)]
+    parts = [block for block, _ in content]
+    if not all(map(_is_from_model, (reply, *parts))):
+        return []
     cut_off = any(is_cut for _, is_cut in content)
-    found = read_calls(text_of([block for block, _ in content]), tools)
+    found = read_calls(text_of(parts), tools)
     return [replace(c, id=f"text-{_invent_id(n, c)}", cut_off=cut_off) for n, c in enumerate(found)]
+
+
+def _is_from_model(part: object) -> bool:
+    return (get(part, "role") or get(part, "type")) not in _NOT_THE_MODELS
 
 
 def _tagged(result: Result) -> str:

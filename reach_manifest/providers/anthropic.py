@@ -17,6 +17,7 @@ from reach_manifest.providers.base import (
     Protocol,
     Question,
     Report,
+    Schemas,
     Slot,
     Turn,
     Usage,
@@ -84,9 +85,24 @@ def _answer(results: Sequence[Result]) -> list[Json]:
 ANTHROPIC = Dialect(define=_define, read=_calls, answer=_answer, content=_content)
 
 
+def _is_claude(model: str) -> bool:
+    return "claude" in model
+
+
+def _definitions(model: str, schemas: Schemas) -> list[Json]:
+    """llama.cpp and its like speak this protocol too, and need the simpler schemas there also."""
+    if _is_claude(model):
+        return schemas("anthropic")
+    functions = (definition["function"] for definition in schemas("openai"))
+    return [
+        {"name": f["name"], "description": f["description"], "input_schema": f["parameters"]}
+        for f in functions
+    ]
+
+
 def _request(question: Question) -> Json:
     system = [text_of(m["content"]) for m in question.messages if m.get("role") == "system"]
-    usual_limit = _CLAUDE_MAX_TOKENS if "claude" in question.model else _OTHER_MAX_TOKENS
+    usual_limit = _CLAUDE_MAX_TOKENS if _is_claude(question.model) else _OTHER_MAX_TOKENS
     return {
         "system": "\n\n".join(system) or None,
         "messages": [m for m in question.messages if m.get("role") != "system"],
@@ -110,6 +126,7 @@ def _read(reply: Json) -> Turn:
         messages=[{"role": "assistant", "content": content}] if content else [],
         text=text_of(content),
         cut_off=reason in _CUT,
+        announces_call=reason == "tool_use",
         goes_on=reason == "pause_turn",
         usage=Usage(fresh + cached, count(usage, "output_tokens"), cached),
     )
@@ -168,6 +185,7 @@ def _fields(delta: Json) -> Json:
 MESSAGES = Protocol(
     name="anthropic",
     path="/v1/messages",
+    definitions=_definitions,
     request=_request,
     read=_read,
     call_slots=_call_slots,

@@ -18,6 +18,7 @@ from reach_manifest.core.tool import Schema, Tool
 Json = dict[str, Any]
 Message = dict[str, Any]
 Block = tuple[Any, bool]  # a part of a reply, and whether it is cut off
+Schemas = Callable[[str], list[Json]]  # a toolbox's definitions, given a dialect's name
 Rule = Literal["constraint-moved", "not-strict", "schema-cut", "description-cut", "example-dropped"]
 
 _WARNINGS: dict[Rule, str] = {
@@ -143,7 +144,9 @@ class Turn:
     cut_off: bool
     goes_on: bool = False  # the server paused the turn, and wants it back
     unlisted_tokens: int = 0  # output that shows only in the total, and may be outside the limit
+    announces_call: bool = False  # its stop reason says that it ends in a call
     calls: Sequence[Call] = ()
+    markup: str = ""  # in place of `text`, when `calls` were read from that
 
 
 class Slot(NamedTuple):
@@ -159,6 +162,7 @@ class Protocol:
 
     name: str  # also its dialect's
     path: str
+    definitions: Callable[[str, Schemas], list[Json]]  # the tools, for the model of this name
     request: Callable[[Question], Json]
     read: Callable[[Json], Turn]
     call_slots: Callable[[Json], Iterator[tuple[Slot, Slot]]]  # a reply's ids and arguments

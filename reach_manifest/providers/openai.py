@@ -160,6 +160,7 @@ def _read_chat(reply: Json) -> Turn:
         messages=[] if is_empty else [{"role": "assistant"} | message],
         text=text,
         cut_off=reason in _CUT,
+        announces_call=reason in ("tool_calls", "function_call"),
         usage=Usage(read, written + unlisted, cached),
         unlisted_tokens=unlisted,
     )
@@ -236,6 +237,7 @@ def _is_whole(arguments: object) -> bool:
 CHAT_PROTOCOL = Protocol(
     name="openai",
     path="/chat/completions",
+    definitions=lambda model, schemas: schemas("openai"),
     request=_chat_request,
     read=_read_chat,
     call_slots=_chat_call_slots,
@@ -317,6 +319,7 @@ def _assemble_response(events: list[Json]) -> Json | None:
 RESPONSES_PROTOCOL = Protocol(
     name="responses",
     path="/responses",
+    definitions=lambda model, schemas: schemas("responses"),
     request=_responses_request,
     read=_read_response,
     call_slots=_response_call_slots,

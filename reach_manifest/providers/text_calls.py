@@ -7,8 +7,9 @@ prose may be only an example. Nothing is evaluated.
 """
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
 
 from reach_manifest.core.jsondata import dumps
 from reach_manifest.core.result import Call, Failure, Repair
@@ -21,8 +22,11 @@ from reach_manifest.repair.loose_json import read_json
 _READ_FROM_TEXT = Repair(path="", given=None, value=None, message="read a call written as text")
 
 # Some templates end the prompt with the opening tag, so that the reply has only the closing one.
+# A closing tag in a code block, or after an opening tag in mid-text, is only being shown.
 _THINKING = re.compile(
-    r"\A\s*<think>.*?(?:</think>|\Z) | \A\s*\[THINK\].*?(?:\[/THINK\]|\Z) | \A.*?^</think>",
+    r"""  \s*+ <think> .*? (?: </think> | \Z )
+        | \s*+ \[THINK\] .*? (?: \[/THINK\] | \Z )
+        | (?: (?>```.*?```) | (?!```|<think>) . )*? ^</think>""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 _SEPARATORS = re.compile(
@@ -47,6 +51,7 @@ _TAGGED_ARGUMENT = re.compile(
         \n? (?P<value> .*? ) \n? </ (?: (?:｜DSML｜)?parameter | arg_value ) >""",
     re.VERBOSE | re.DOTALL,
 )
+_ARGUMENT_TAG = re.compile(r"<(?:｜DSML｜)?parameter[= ]|<arg_key>")
 _CLOSING_TAG = re.compile(r"\s*+</(?:function|(?:｜DSML｜)?invoke|tool_call)>")
 _TOKEN = re.compile(
     r"""(?P<string> (?P<raw> \br )? (?P<quote> \"\"\" | ''' | " | ' )
@@ -74,6 +79,16 @@ _MENTION = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _ARGUMENT_KEY = re.compile(rf"""["'](?:{"|".join(_ARGUMENT_KEYS)})["']\s*+:""")
+# What a copy may change: spacing, quotation marks, and the escapes and marks of a result's text.
+_LAYOUT = re.compile(r"""\\++[nrt]?|[\s>"']""")
+
+
+class _Written(NamedTuple):
+    """One call, before its name is matched to a tool."""
+
+    name: str
+    arguments: Any
+    source: str  # the piece of the text that it was read from
 
 
 def without_thinking(text: str) -> str:
@@ -86,12 +101,30 @@ def read_calls(text: str, tools: Mapping[str, Tool]) -> list[Call]:
     """The calls in a text that is nothing but calls to these tools. Any other text has none."""
     calls = []
     try:
-        for written, arguments in _Reader(without_thinking(text), tools).calls():
-            name, renamed = find_tool(written, tools)
-            calls.append(Call(tool=name, arguments=arguments, repairs=(_READ_FROM_TEXT, *renamed)))
-    except (Unreadable, Failure):
+        for written in _written_calls(without_thinking(text), tools):
+            name, renamed = find_tool(written.name, tools)
+            repairs = (_READ_FROM_TEXT, *renamed)
+            calls.append(Call(tool=name, arguments=written.arguments, repairs=repairs))
+    except Failure:
         return []
     return calls
+
+
+def is_copied(text: str, tools: Mapping[str, Tool], sources: Iterable[str]) -> bool:
+    """Whether one of the calls that make up a text also stands in one of `sources`."""
+    calls = [_LAYOUT.sub("", written.source) for written in _written_calls(text, tools)]
+    compacted = (_LAYOUT.sub("", source) for source in sources)
+    return any(call in source for source in compacted for call in calls)
+
+
+def unknown_tool(text: str, tools: Mapping[str, Tool]) -> Failure | None:
+    """For a text that is nothing but calls, the refusal of the first name that is no tool's."""
+    try:
+        for written in _written_calls(text, tools) if tools else ():
+            find_tool(written.name, tools)
+    except Failure as failure:
+        return failure
+    return None
 
 
 def unread_call(text: str, tools: Mapping[str, Tool]) -> Literal["attempt", "mention"] | None:
@@ -101,13 +134,22 @@ def unread_call(text: str, tools: Mapping[str, Tool]) -> Literal["attempt", "men
     """
     if _CALL_TAG.search(_CODE.sub("", text)) or _LIST_OF_CALLS.match(text):
         return "attempt"
+    start = _skip_separators(text, 0)
+    if unknown_tool(text, tools):  # in Python's syntax, it may be code that the user asked for
+        return "attempt" if text.startswith("{", start) else "mention"
     names, has_arguments = by_fold(tools), bool(_ARGUMENT_KEY.search(text))
     mentioned = (m["python"] or (has_arguments and m["json"]) for m in _MENTION.finditer(text))
     if not any(name and fold(name) in names for name in mentioned):
         return None
-    start = _skip_separators(text, 0)
     is_python = _MENTION.match(text, start) and text.rstrip()[-1] in ")]`"
     return "attempt" if is_python or text.startswith("{", start) else "mention"
+
+
+def _written_calls(text: str, tools: Mapping[str, Tool]) -> list[_Written]:
+    """Every call in a text, or none if the text has anything else."""
+    with suppress(Unreadable, Failure):
+        return list(_Reader(text, tools).calls())
+    return []
 
 
 class _Reader:
@@ -118,18 +160,19 @@ class _Reader:
         self._tools = tools
         self._position = 0
 
-    def calls(self) -> Iterator[tuple[str, Any]]:
-        """Each call's name as it was written, and its arguments."""
+    def calls(self) -> Iterator[_Written]:
         while (start := _skip_separators(self._text, self._position)) < len(self._text):
             self._position = start
             if self._text[start] == "{":
                 is_tagged = self._text[:1] == "<" or self._text.startswith("[TOOL_CALLS]")
-                yield from _json_calls(read_json(self._bracketed()).value, is_tagged=is_tagged)
+                found = list(_json_calls(read_json(self._bracketed()).value, is_tagged=is_tagged))
             elif head := self._take(_HEAD):
                 name = _first_group(head)
-                yield name, self._arguments(name)
+                found = [(name, self._arguments(name))]
             else:
                 raise Unreadable
+            source = self._text[start : self._position]
+            yield from (_Written(name, arguments, source) for name, arguments in found)
 
     def _arguments(self, name: str) -> Any:
         """Read what follows a tool's name."""
@@ -137,9 +180,10 @@ class _Reader:
             return self._python_arguments(name, self._bracketed()[1:-1])
         tagged: dict[str, str] = {}
         while argument := self._take(_TAGGED_ARGUMENT):
-            if (key := _first_group(argument)) in tagged:
+            key, value = _first_group(argument), argument["value"]
+            if key in tagged or _ARGUMENT_TAG.search(value):  # one left open swallows the next
                 raise Unreadable
-            tagged[key] = argument["value"]
+            tagged[key] = value
         if self._take(_CLOSING_TAG):
             return tagged
         self._position = _skip_separators(self._text, self._position)

@@ -1,11 +1,18 @@
 import json
+import os
+import pty
 import shutil
+import subprocess
+import sys
+from datetime import timedelta
+from itertools import count as counting
 from pathlib import Path
 
 import pytest
 
 from reach_manifest import Agent, Call, ScriptedModel
 from reach_manifest.authoring.evaluate import evaluate
+from tests.conftest import NOW
 
 
 def says(text):
@@ -69,6 +76,35 @@ def test_a_pause_prints_no_password(cli, source, model, other_api):
     assert "open-sesame" not in done.stdout + done.stderr
 
 
+def test_the_progress_lines_show_no_secret_of_an_answer(cli, source, model, api, other_api):
+    api.answer({"client_secret": "issued-secret", "left": 21})
+    other_api.answer(calls("get_stock", item="tea"), says("Ok."))
+    said = cli("run", source, "Tea?", *model).stderr
+    assert ("issued-secret" in said, "21" in said) == (False, True)
+
+
+@pytest.mark.parametrize(("keys", "outcome"), [(b"y\n", "ok"), (b"\x04", "denied")])
+def test_the_question_is_the_tools_own_and_leaving_it_is_a_no(
+    source, model, api, other_api, tmp_path, keys, outcome
+):
+    confirming = '"confirm": "Take {{ args.day }}?", "http": "POST'
+    source.write_text(source.read_text().replace('"http": "POST', confirming))
+    other_api.answer(calls("book", day="2027-03-01"), says("Booked."))
+    log, file = tmp_path / "log", tmp_path / "talk.json"
+    command = [sys.executable, "-m", "reach_manifest.cli", "run", source, "Book it", *model]
+    command += ["--audit", log, "--conversation", file]
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, keys)
+    done = subprocess.run(command, stdin=terminal, capture_output=True, text=True)
+    os.close(keyboard)
+    os.close(terminal)
+    assert "Take 2027-03-01?" in done.stderr
+    record = json.loads(log.read_text().splitlines()[-1])
+    assert (record["outcome"], record["arguments"]) == (outcome, {"day": "2027-03-01"})
+    assert (done.returncode == 0, bool(api.seen)) == (outcome == "ok", outcome == "ok")
+    assert json.loads(file.read_text())["state"] is None
+
+
 def test_an_empty_answer_is_said_to_be(cli, source, model, other_api):
     other_api.answer(says(""))
     assert "answer is empty" in cli("run", source, "Tea?", *model).stderr
@@ -124,6 +160,14 @@ def test_eval_faults_a_change_that_is_made_twice(load, tools, effect, verdict):
     assert evaluate(Agent(box, ScriptedModel([RIGHT, RIGHT])))[0].verdict == verdict
 
 
+def test_eval_reads_a_relative_time_once_for_the_example_and_the_reply(load, tools):
+    since = {"type": "string", "format": "date-time", "default": "1 hour ago"}
+    tool = tools["get_stock"] | {"params": tools["get_stock"]["params"] | {"since": since}}
+    minutes = counting()
+    box = load({"get_stock": tool}, clock=lambda: NOW + timedelta(minutes=next(minutes)))
+    assert evaluate(Agent(box, ScriptedModel(RIGHT)))[0].verdict == "right"
+
+
 def test_eval_lets_a_model_search_the_catalog(load, tools, api):
     box = load(tools | {f"t{n}": {"description": "Pad.", "http": f"GET /{n}"} for n in range(50)})
     model = ScriptedModel(
@@ -134,7 +178,7 @@ def test_eval_lets_a_model_search_the_catalog(load, tools, api):
 
 
 def test_eval_keeps_the_answers_from_the_model(served, other_api):
-    evaluate(served("anthropic", {"content": []}))
+    evaluate(served("anthropic", {"content": []}, model="claude-x"))
     assert b"input_examples" not in other_api.seen[0].body
 
 

@@ -257,6 +257,31 @@ def test_a_cut_off_call_is_never_run(served, api, protocol, reply):
     assert (served(protocol, reply, max_tokens=50).run("Go").stop, api.seen) == ("cut_off", [])
 
 
+@pytest.mark.parametrize(
+    ("protocol", "reply"),
+    [
+        ("openai", chat("tool_calls", content="Let me look.")),
+        ("anthropic", claude("tool_use", {"type": "text", "text": "Let me look."})),
+    ],
+)
+def test_a_call_that_the_server_lost_is_asked_for_again(served, other_api, protocol, reply):
+    run = served(protocol, reply).run("Go")
+    assert len(other_api.seen) == 2
+    assert "announced a call" in run.caveats[0]
+
+
+@pytest.mark.parametrize(("model", "keeps_pattern"), [("claude-x", True), ("qwen3:8b", False)])
+def test_only_claude_gets_schemas_that_a_local_server_fails_on(
+    load, other_api, model, keeps_pattern
+):
+    params = {"id": {"type": "string", "pattern": r"^\w+$"}}
+    box = load({"get": {"description": "Get.", "http": "GET /", "params": params}})
+    other_api.answer(claude("end_turn", {"type": "text", "text": "Hi."}))
+    Agent(box, model, base_url=other_api.url, protocol="anthropic").run("Go")
+    sent = other_api.seen[0].json["tools"][0]["input_schema"]["properties"]["id"]
+    assert ("pattern" in sent, r"\\w" in str(sent)) == (keeps_pattern, True)
+
+
 def test_a_turn_that_ends_in_thought_is_not_sent_back(served, other_api):
     thought = claude("max_tokens", {"type": "thinking", "thinking": "Hm"})
     agent = served("anthropic", thought, claude("end_turn", {"type": "text", "text": "Done."}))
@@ -298,6 +323,7 @@ def test_broken_arguments_are_refused_and_not_replayed(served, api, other_api):
         (chat("insufficient_system_resource", content="Half"), 3, "unfinished"),
         (Reply(b"<html>"), 1, "not a reply"),
         (sse({"error": {"message": "Overloaded"}}), 3, "Overloaded"),
+        (Reply(b'event: error\ndata: {"message": "Bad"}\n\n', headers=sse().headers), 3, "Bad"),
         (sse(delta(tool_calls=[call()])), 3, "stream ended"),
         (sse(delta(content="Half")), 1, "stream ended"),
     ],

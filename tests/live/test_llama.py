@@ -115,6 +115,20 @@ def test_a_full_context_is_recognised(agent, api):
     assert (run.stop, len(run.caveats)) == ("answered", 1)
 
 
+def test_each_protocol_sends_a_schema_that_has_a_grammar(agent, api, log):
+    start = log.stat().st_size
+    params = {"city": {"type": "string", "pattern": r"^\w+$"}}
+    assert agent({"params": params}).run(ASK).results[0].ok
+    assert b"grammar" not in log.read_bytes()[start:]
+
+
+@pytest.mark.parametrize("pattern", ["^(a|)$", r"^([a-z0-9]{1,63}\.){1,127}[a-z]{2,63}$"])
+def test_a_pattern_that_is_kept_has_a_grammar(llama, log, load, pattern):
+    params = {"city": {"type": "string", "pattern": pattern}}
+    tools = load({"get_weather": WEATHER | {"params": params}}).schemas("openai")
+    assert grammar_faults(llama, log, tools) == []
+
+
 def grammar_faults(llama, log, tools):
     """llama.cpp answers 400 to some schemas. For others it only logs, and drops the grammar."""
     start = log.stat().st_size
