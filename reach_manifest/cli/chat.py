@@ -12,13 +12,13 @@ from reach_manifest import Agent, Call, Result
 from reach_manifest.agent import Event, Run
 from reach_manifest.agent.state import Conversation, Superseded
 from reach_manifest.cli.agent import tokens
-from reach_manifest.cli.common import plain, progress, show, show_json, tell
+from reach_manifest.cli.common import ask_on_terminal, plain, progress, show, show_json, tell
 from reach_manifest.core import jsondata
 from reach_manifest.core.drivers import BLOCKING, block
 from reach_manifest.core.secrets import without_passwords
 from reach_manifest.core.text import clip
 from reach_manifest.providers.base import Message
-from reach_manifest.runtime.approval import Approval, question
+from reach_manifest.runtime.approval import Approval
 from reach_manifest.toolbox import perform
 
 _LINE_CHARS = 200
@@ -73,19 +73,12 @@ class Chat:
         """Ask about each call. Ctrl-C or Ctrl-D is a no to them all, and is audited as one."""
         box = self.agent.catalog.box
         try:
-            return {call.id: self._ask(call) for call in pending}
+            return {call.id: ask_on_terminal(box, call) for call in pending}
         except click.Abort:
             for call in pending:
                 block(perform(box, call, BLOCKING, Approval(answer=False)))
             self._save(self.conversation.messages, None)  # so that --continue cannot run them
             raise
-
-    def _ask(self, call: Call) -> bool:
-        box = self.agent.catalog.box
-        tell(question(call, box.tools[call.tool], box.settings), bold=True)
-        for repair in call.repairs:
-            tell(f"  ~ {repair}", fg="yellow")
-        return click.confirm("Run it?", err=True)
 
     def _follow(self, events: Generator[Event]) -> Run:
         """Show a run's events. Only a terminal gets text as it comes: a pipe wants the answer."""

@@ -275,13 +275,11 @@ def name_values(pairs: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def ask_on_terminal(call: "Call") -> bool | None:
-    """An `approve` function. With nobody there to ask, the call stays unapproved."""
-    from reach_manifest.core import jsondata
+def ask_on_terminal(box: "Toolbox", call: "Call") -> bool:
+    """Ask the user to approve a checked call. Ctrl-C or Ctrl-D raises `click.Abort`."""
+    from reach_manifest.runtime.approval import question
 
-    if not sys.stdin.isatty():
-        return None
-    tell(f"{call.tool} ({call.effect}) {jsondata.dumps(call.arguments)}", bold=True)
+    tell(question(call, box.tools[call.tool], box.settings), bold=True)
     for repair in call.repairs:
         tell(f"  ~ {repair}", fg="yellow")
     return click.confirm("Run it?", err=True)

@@ -5,7 +5,6 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -230,7 +229,6 @@ def call_command(
     """
     from reach_manifest.core.drivers import BLOCKING, block
     from reach_manifest.core.result import Call
-    from reach_manifest.core.secrets import without_passwords
     from reach_manifest.runtime.approval import Approval, Decision
     from reach_manifest.toolbox import perform
 
@@ -255,16 +253,13 @@ def call_command(
 
             async def ask(call: Call) -> Decision | None:
                 stop_spinner()
+                if not sys.stdin.isatty():
+                    return None
                 try:
-                    answer = ask_on_terminal(
-                        replace(
-                            call, arguments=without_passwords(box.tools[call.tool], call.arguments)
-                        )
-                    )
+                    return Decision(ask_on_terminal(box, call))
                 except click.Abort:  # Ctrl-C or Ctrl-D is a no, and is audited as one
                     click.echo(err=True)
-                    answer = False
-                return None if answer is None else Decision(answer)
+                    return Decision(False)
 
             approval = Approval(ask=ask)
             if record and (checked := box.check(tool, arguments)).ok:
