@@ -294,6 +294,8 @@ async def _succeeded(context: CallContext, answer: Answer) -> Result:
         shown = answer if for_model is answer.data else replace(answer, data=for_model)
         rendered = show(shown)
         data = rendered.data if wanted is for_model else show(replace(answer, data=wanted)).data
+    if Note(_MASKED) in rendered.notes and MASK not in rendered.body:
+        rendered = replace(rendered, notes=tuple(n for n in rendered.notes if n != Note(_MASKED)))
     if context.keeper:
         rendered = await context.keeper(context, shown, rendered)
     context.notes = rendered.notes

@@ -148,6 +148,8 @@ def unread_rows(data: Any, headers: Mapping[str, str]) -> Note | None:
             cause = f"{more.sign} says that more rows{place} follow"
         else:
             continue
+        if is_record(data) and len(path) > 1:  # the record is whole, as a charge with many refunds
+            return Note(f"`{'.'.join(path)}` is not the whole list: {cause}.", "caveat")
         return Note(f"This is not the whole list: {cause}.", "partial", _GET_THE_REST)
     return None
 

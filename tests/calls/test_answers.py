@@ -337,3 +337,11 @@ def test_a_step_is_not_run_without_what_an_earlier_one_did_not_find(api, load):
     steps = {"a": {"call": "find"}, "b": {"call": "drop", "args": {"id": "{{ steps.a }}"}}}
     tools = {"find": READ | {"select": "users[0].id"}, "drop": drop, "t": {"steps": steps}}
     assert (load(tools, approve=True).call("t").outcome, len(api.seen)) == ("not_found", 1)
+
+
+def test_a_long_list_inside_one_record_is_said_and_stops_no_chain(api, load):
+    api.answer({"id": "ch_1", "refunds": {"data": [1], "has_more": True}})
+    steps = {"a": {"call": "get"}, "b": {"call": "make"}}
+    result = load({"get": READ, "make": CHANGE, "t": {"steps": steps}}, approve=True).call("t")
+    assert result.ok
+    assert "`refunds.data` is not the whole list" in result.caveats[0]

@@ -187,6 +187,28 @@ def test_a_fields_name_stays_text_in_an_expression(api, monkeypatch):
     assert [request.query for request in api.seen] == [{}, {"cursor": "t1"}]
 
 
+@pytest.mark.parametrize(
+    ("name", "answers"),
+    [
+        ("page", [ROWS, ROWS[:SIZE], ROWS[SIZE:]]),  # with no page named, it gives every row
+        ("since_id", [ROWS, ROWS[:-1], ROWS[:-2]]),  # the newest come first
+    ],
+)
+def test_paging_stops_where_it_leads_back_to_the_first_rows(api, name, answers):
+    api.answer(*answers)
+    box = Toolbox.load(document(schema_of(ROWS), number("limit"), param(name)), base_url=api.url)
+    assert re.findall(r"r\d\d", every_text(box, "act")) == [row["id"] for row in ROWS]
+
+
+@pytest.mark.parametrize("total", [0, 3])
+def test_a_total_below_the_rows_of_one_page_does_not_end_the_list(api, total):
+    pages = [{"total": total, "rows": ROWS[start : start + SIZE]} for start in range(0, 40, SIZE)]
+    api.answer(*pages)
+    shape = document(schema_of(pages[0]), number("page"), number("size"))
+    text = every_text(Toolbox.load(shape, base_url=api.url), "act")
+    assert re.findall(r"r\d\d", text) == [row["id"] for row in ROWS]
+
+
 def flag(description):
     return {"type": "boolean", "description": description}
 

@@ -8,8 +8,8 @@ from reach_manifest.core.config import Settings
 from reach_manifest.documents import Document
 from reach_manifest.shipped import shipped_folder
 
-# An optional body that is left out, and the null that Gitea sends and Swagger 2.0 cannot declare.
-_NO_FAULT = re.compile(r"Missing request body|assignees`: None ")
+# The null that Gitea sends and Swagger 2.0 cannot declare.
+_NO_FAULT = re.compile(r"assignees`: None ")
 
 
 def faults(name, document):

@@ -182,7 +182,14 @@ class Pager:
             else:
                 reading.dead_end = "The API gave the same rows again."
             return
+        # An API may give every row when no page is named, and a cursor may lead back to the newest.
+        before = rows_at(last.data, reading.path) if last and self._rule.inferred else None
+        if before and rows and isinstance(rows[0], dict) and rows == before[: len(rows)]:
+            reading.dead_end = "The API gave the same rows again."
+            return
         more = more_rows(answer.data, reading.path, answer.headers)
+        if more.total is not None and more.total < len(rows):  # it counts pages, or nothing
+            more = more._replace(total=None)
         page = Page(
             data=answer.data,
             status=answer.status,
