@@ -7,7 +7,7 @@ from itertools import compress
 from typing import Any
 
 from reach_manifest.core.jsondata import as_text
-from reach_manifest.core.schema import resolve, type_of, types, walk
+from reach_manifest.core.schema import ASSERTIONS, resolve, type_of, types, walk
 from reach_manifest.core.text import squashed
 from reach_manifest.core.tool import Schema
 from reach_manifest.documents import read_scalar
@@ -31,6 +31,7 @@ _COUNTS = {"minLength", "maxLength", "minItems", "maxItems", "minProperties", "m
 _COUNTS |= {"minContains", "maxContains"}
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
 _TEXTS = {"format", "contentMediaType", "contentEncoding"}
+_PLAIN = {"type", "enum"}
 _FLAGS = {"uniqueItems", "deprecated"}
 # Best first: what a value means, then the name that generated code gives it.
 _MEANINGS = ["x-enum-descriptions", "x-enumDescriptions", "enumDescriptions", "x-ms-enum"]
@@ -78,8 +79,10 @@ def finish(roots: Iterable[Schema], shared: Mapping[str, Schema]) -> None:
         # The sample of a file is its content, where the argument is its name.
         if given and (whole := resolve(node, shared)).get("format") != "binary":
             samples += [(node, key, retyped(value, types(whole))) for key, value in given]
-    verdicts = valid_samples([(node, value) for node, _, value in samples], shared)
-    for node, key, value in compress(samples, verdicts):
+    plain = [_is_plainly_valid(node, value) for node, _, value in samples]
+    doubtful = [(s[0], s[2]) for s, is_plain in zip(samples, plain, strict=True) if not is_plain]
+    verdicts = iter(valid_samples(doubtful, shared))
+    for node, key, value in compress(samples, (is_plain or next(verdicts) for is_plain in plain)):
         if key == "examples":
             node.setdefault(key, []).append(value)
         else:
@@ -87,6 +90,13 @@ def finish(roots: Iterable[Schema], shared: Mapping[str, Schema]) -> None:
     for node in nodes:
         if meanings := node.pop("meanings", None):
             _explain(node, meanings)
+
+
+def _is_plainly_valid(schema: Schema, value: Any) -> bool:
+    """Most samples need only a look at `type` and `enum`, which spares them the validator."""
+    is_plain = type(value) in (str, int, bool) and ASSERTIONS.isdisjoint(schema.keys() - _PLAIN)
+    is_listed = "enum" not in schema or value in schema["enum"]
+    return is_plain and is_listed and type_of(value) == schema.get("type")
 
 
 def _explain(schema: Schema, meanings: Mapping[str, str]) -> None:
