@@ -57,7 +57,8 @@ def _requests(
             _check_scripts(samples, item, place)
             yield sample
         else:
-            message = f"`{samples.values.masked(name)}` has no tool: it is no HTTP request."
+            cause = "it needs an HTTP method, such as GET, and an http:// or https:// URL"
+            message = f"`{samples.values.masked(name)}` has no tool: {cause}."
             samples.warn(place, "skipped-operation", message)
 
 

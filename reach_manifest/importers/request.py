@@ -296,15 +296,10 @@ class _Reader:
             sent = [pair for pair in given if not pair.is_off]
             first = (sent or given)[0]
             keys = self._text_keys(first)
-            is_setting = name in _BODY_SETTINGS
-            if where == "query":
-                is_setting = bool(
-                    _SETTINGS.fullmatch(squashed(name)) or VARIABLE.fullmatch(first.value)
-                )
             if name.endswith("[]") or len(sent) > 1:
                 item = {key: keys.pop(key) for key in ("type", "format", "examples") if key in keys}
                 keys = {"type": "array", "items": item} | keys
-            elif is_setting and sent:
+            elif sent and _is_setting(first, where):
                 keys = _with_default(keys)
             is_given = sent and first.value and not first.value.startswith("<")
             if is_given and where == "query" and self._sample.method in _CHANGING_METHODS:
@@ -483,6 +478,13 @@ class _Reader:
         is_placeholder = "{{" in text or re.fullmatch(r"<[\w -]+>", text)
         is_risky = looks_random(text) or self._values.is_secret(text) or _holds_a_secret(text)
         return {} if is_placeholder or is_risky else {"examples": [value]}
+
+
+def _is_setting(pair: Pair, where: str) -> bool:
+    """Whether a call that left it out would be another call, or one for another account."""
+    if where != "query":
+        return pair.name in _BODY_SETTINGS
+    return bool(_SETTINGS.fullmatch(squashed(pair.name)) or VARIABLE.fullmatch(pair.value))
 
 
 def _is_incidental(header: str, value: str, is_browser: bool) -> bool:
