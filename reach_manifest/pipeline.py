@@ -9,38 +9,28 @@ from asyncio import CancelledError
 from dataclasses import replace
 from functools import partial
 from math import inf
-from typing import Any
 
-from reach_manifest import actions, expressions, render, repair
+from reach_manifest import actions, expressions, repair
 from reach_manifest.core import jsondata
 from reach_manifest.core.caller import owner_of
 from reach_manifest.core.config import Settings
 from reach_manifest.core.drivers import BLOCKING, Driver, Runner, block
-from reach_manifest.core.result import Answer, Call, Failure, Note, NoteKind, Repair, Result
+from reach_manifest.core.result import Call, Failure, Result
 from reach_manifest.core.secrets import (
-    MASK,
     Secret,
-    Secrets,
     likely_secrets,
     password_fields,
     secret_values,
-    sure_secrets,
-    suspect_fields,
     values_under,
-    without_issued_secrets,
-    without_passwords,
 )
-from reach_manifest.core.text import clip
 from reach_manifest.core.tool import SKIP_ROWS, Http
+from reach_manifest.render.results import failed, repair_lines, result_of, succeeded
 from reach_manifest.runtime import Runtime, approval, lookup, tracing
 from reach_manifest.runtime.approval import Approval, Asked
 from reach_manifest.runtime.context import CallContext, Stages
 from reach_manifest.runtime.index import ToolIndex
 
-_MOST_REPAIR_CHARS = 1_000
-_MOST_ERROR_BODY_CHARS = 1_500
 _UNASKED = Approval()
-_MASKED = f"Secrets in the answer are shown as {MASK}."
 
 
 def new_context(
@@ -118,7 +108,7 @@ async def outcome(context: CallContext, stages: Stages) -> Result:
         try:
             return await stages(context)
         except Failure as failure:
-            return _failed(context, failure)
+            return failed(context, failure)
 
 
 async def _stages(context: CallContext) -> Result:
@@ -136,9 +126,7 @@ def check_call(context: CallContext) -> None:
     context.repairs = call.repairs  # those made before a pause for approval
     reachable = tools.all if context.is_step else tools.offered
     tool = tools.all.get(call.tool)
-    if (
-        tool is None and context.is_step
-    ):  # its name, and those like it, may be hidden from the caller
+    if tool is None and context.is_step:  # to name it, or others like it, could reveal them
         raise Failure("denied", "A tool that this one needs has been left out.")
     if tool is None or (tool.name not in reachable and (tool.enabled or tool.hidden)):
         name, renamed = repair.find_tool(call.tool, reachable)
@@ -193,7 +181,7 @@ class _Middleware:
             context.adopt(attempt)
         # The data is kept for reading later only if no middleware has altered or withheld it.
         if unchanged and result.truncated and context.keeper and context.answer:
-            return await _succeeded(context, context.answer)
+            return await succeeded(context, context.answer)
         return replace(result, id=context.call.id)  # it may be an earlier call's, from a cache
 
     async def _proceed(self, depth: int, call: Call, run: Runner) -> Result:
@@ -233,7 +221,7 @@ async def _execute(context: CallContext) -> Result:
     context.deadline = time.monotonic() + seconds
     if context.parent:
         context.deadline = min(context.deadline, context.parent.deadline)
-    return await _succeeded(context, await actions.run(context))
+    return await succeeded(context, await actions.run(context))
 
 
 async def _check_only(context: CallContext, *, looks_up: bool = False) -> Result:
@@ -241,7 +229,7 @@ async def _check_only(context: CallContext, *, looks_up: bool = False) -> Result
     if looks_up:
         await _look_up(context)
     names = _still_to_look_up(context)
-    text = "\n".join((f"{_repair_lines(context)}The arguments are valid.", *names))
+    text = "\n".join((f"{repair_lines(context)}The arguments are valid.", *names))
     return replace(result_of(context, text, caveats=names), arguments=context.checked or {})
 
 
@@ -257,7 +245,7 @@ async def _preview(context: CallContext) -> Result:
     check_call(context)
     if not isinstance(context.tool.action, Http):
         said = f"{context.tool.name} sends no request of its own."
-        return result_of(context, _repair_lines(context) + said)
+        return result_of(context, repair_lines(context) + said)
     from reach_manifest import http
 
     request = await http.preview(context)
@@ -265,108 +253,3 @@ async def _preview(context: CallContext) -> Result:
     text = f"{request['method']} {request['url']}{headers}\n\n{request['body']}"
     names = _still_to_look_up(context)
     return result_of(context, "\n\n".join((text.rstrip(), *names)), data=request, caveats=names)
-
-
-async def _succeeded(context: CallContext, answer: Answer) -> Result:
-    heading, secrets = _repair_lines(context), context.secrets
-    context.answer = answer
-    show = partial(
-        render.render,
-        context.tool,
-        scope=context.scope(),
-        clock=context.clock,
-        budget=context.settings.limits.text_chars - len(heading) - context.keeper_chars,
-    )
-    # Masked before it is rendered, since a secret that is cut in half can no longer be found.
-    for_program = secrets.mask_data(answer.data)
-    context.suspects = suspects = suspect_fields(for_program, context.tool)
-    for_model = (
-        without_issued_secrets(for_program, context.tool, suspects) if suspects else for_program
-    )
-    if for_model is not answer.data:
-        kind: NoteKind = "remark" if for_program is answer.data else "caveat"
-        answer = replace(answer, notes=(*answer.notes, Note(_MASKED, kind)))
-    if context.is_step and for_model is not for_program:  # `select` may part them from their names
-        secrets.add(*secret_values(suspects, sure_secrets(context.tool.service)))
-    # A later step must never be sent a mask, and a model's code never see a secret.
-    wanted = answer.data if context.is_step else for_model if context.parent else for_program
-    with context.expression_errors():
-        shown = answer if for_model is answer.data else replace(answer, data=for_model)
-        rendered = show(shown)
-        data = rendered.data if wanted is for_model else show(replace(answer, data=wanted)).data
-    if Note(_MASKED) in rendered.notes and MASK not in rendered.body:
-        rendered = replace(rendered, notes=tuple(n for n in rendered.notes if n != Note(_MASKED)))
-    if context.keeper:
-        rendered = await context.keeper(context, shown, rendered)
-    context.notes = rendered.notes
-    caveats = [secrets.mask(note.text) for note in rendered.notes if note.is_caveat]
-    if answer.rows and answer.rows.more:
-        caveats.append("More pages follow.")
-    return result_of(
-        context,
-        heading + rendered.text,
-        data=data,
-        truncated=rendered.truncated,
-        caveats=tuple(caveats),
-        attachment=answer.attachment,
-    )
-
-
-def _failed(context: CallContext, failure: Failure) -> Result:
-    """The failure with the API's own words, and with no cause or traceback to leak from."""
-    context.failure = failure
-    heading, secrets = _repair_lines(context), context.secrets.with_private()
-    room = context.settings.limits.text_chars
-    message, hint = secrets.mask(failure.message), secrets.mask(failure.hint)
-    if data := secrets.mask_data(failure.data):
-        context.suspects = suspect_fields(data, context.tool)
-        shown = without_issued_secrets(data, context.tool, context.suspects)
-        message += f"\n{render.compact(shown, min(_MOST_ERROR_BODY_CHARS, room // 2))}"
-    room -= len(heading) + len(str(Failure(failure.kind, "", hint)))
-    error = Failure(failure.kind, clip(message, max(room, 1)), hint)
-    result = result_of(context, f"{heading}{error}", data=data, error=error)
-    if error.kind == "needs_approval":  # these arguments are there to be run later
-        return replace(result, arguments=context.checked or {})
-    return result
-
-
-def _repair_lines(context: CallContext) -> str:
-    """The repairs that the model should know of, one a line."""
-    if not context.repairs:
-        return ""
-    mask = context.secrets.with_private().mask
-    lines = [mask(f"{repair}\n") for repair in context.repairs if repair.notable]
-    room = min(_MOST_REPAIR_CHARS, context.settings.limits.text_chars // 4)
-    for count, line in enumerate(lines):
-        room -= len(line)
-        if room < 0:
-            return f"{''.join(lines[:count])}({len(lines) - count} more repairs not shown)\n"
-    return "".join(lines)
-
-
-def result_of(context: CallContext, text: str, **fields: Any) -> Result:
-    """A call's `Result`, with its secrets masked."""
-    secrets, answer = context.secrets, context.answer
-    if answer and answer.status:
-        fields |= {
-            "status": answer.status,
-            "headers": secrets.mask_headers(answer.headers, context.tool.service),
-        }
-    return Result(
-        tool=context.tool_name,
-        id=context.call.id,
-        text=secrets.mask(text),
-        arguments=secrets.mask_data(without_passwords(context.tool, context.checked))
-        if context.checked
-        else {},
-        repairs=context.repairs
-        and tuple(map(partial(_masked, secrets=secrets.with_private()), context.repairs)),
-        **fields,
-    )
-
-
-def _masked(repair: Repair, secrets: Secrets) -> Repair:
-    if not secrets:
-        return repair
-    given, value = secrets.mask_data(repair.given), secrets.mask_data(repair.value)
-    return replace(repair, given=given, value=value, message=secrets.mask(repair.message))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from reach_manifest import expressions
-from reach_manifest.core.result import Answer, Call, Failure, Note, NoteKind, caveat
+from reach_manifest.core.result import Answer, Call, Failure, Note, NoteKind, Result, caveat
 from reach_manifest.core.tool import Step, Steps
 from reach_manifest.runtime.context import CallContext
 
@@ -42,36 +42,30 @@ class _Chain:
             arguments = expressions.evaluate(step.args, scope, clock=context.clock)
         if None in arguments.values() and (halt := self._first("unmatched")):
             raise _NotRun("not_found", halt.text)
-        if step.changes and self._partial_step:
-            said = (
-                f"{self._partial_step} gave only a part of its list, which a change cannot rely on."
-            )
+        if step.changes and (name := self._partial_step):
+            said = f"{name} gave only a part of its list, which a change cannot rely on."
             raise _NotRun("too_large", said)
-        call = Call(tool=step.tool, arguments=arguments)
-        child = context.child(
-            call, is_step=True, all_pages=context.all_pages, few_rows=context.few_rows
-        )
+        paging: dict[str, Any] = {"all_pages": context.all_pages, "few_rows": context.few_rows}
+        child = context.child(Call(tool=step.tool, arguments=arguments), is_step=True, **paging)
         result = await context.perform(child)
         if error := result.error:
             has_own_hint = child.failure is None or child.failure.has_own_hint
             raise Failure(error.kind, error.message, error.hint if has_own_hint else "")
+        self._take_in(step, child, result)
+
+    def _take_in(self, step: Step, child: CallContext, result: Result) -> None:
+        """Keep a step's answer for the later ones, and its caveats for the model."""
         self._done.append(step)
         self.data[step.name] = result.data
         answer = child.answer or result  # middleware may have answered in its place
         self._answers[step.name] = {"status": answer.status, "headers": answer.headers}
-        self.notes += (
-            caveat(f"{step.name}: {repair}") for repair in result.repairs if repair.notable
-        )
-        self.notes += (
-            Note(f"{step.name}: {note.text}", note.kind)
-            for note in child.notes
-            if note.is_caveat or note.kind == "header"
-        )
-        has_more = bool(child.answer and child.answer.rows and child.answer.rows.more)
-        if has_more:
-            self.notes.append(Note(f"{step.name}: More pages follow.", "partial"))
-        if has_more or any(note.kind == "partial" for note in child.notes):
-            self._partial_step = self._partial_step if child.asked_limit else step.name
+        notes = [caveat(str(repair)) for repair in result.repairs if repair.notable]
+        notes += (note for note in child.notes if note.is_caveat or note.kind == "header")
+        if child.answer and child.answer.rows and child.answer.rows.more:
+            notes.append(Note("More pages follow.", "partial"))
+        if not child.asked_limit and any(note.kind == "partial" for note in notes):
+            self._partial_step = step.name
+        self.notes += (Note(f"{step.name}: {note.text}", note.kind) for note in notes)
 
     def _first(self, *kinds: NoteKind) -> Note | None:
         return next((note for note in self.notes if note.kind in kinds), None)

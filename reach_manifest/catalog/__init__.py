@@ -33,6 +33,7 @@ from reach_manifest.core.result import Answer, Call, Failure, Note, Result
 from reach_manifest.core.store import MemoryStore
 from reach_manifest.core.text import clip
 from reach_manifest.core.tool import SKIP_ROWS, Tool
+from reach_manifest.render.results import result_of
 from reach_manifest.runtime.approval import Approval
 from reach_manifest.runtime.context import CallContext
 from reach_manifest.runtime.index import ToolIndex
@@ -270,7 +271,7 @@ class _Offer:
 def _result(context: CallContext, shown: render.Rendered) -> Result:
     """The result of an own tool."""
     caveats = tuple(note.text for note in shown.notes if note.is_caveat)
-    return pipeline.result_of(
+    return result_of(
         context, shown.text, data=shown.data, truncated=shown.truncated, caveats=caveats
     )
 

@@ -172,14 +172,12 @@ def masked(
 def suspect_fields(data: Any, tool: Tool) -> list[dict[str, Any]]:
     """The few fields of an answer that could be secret, so that the rest need no closer look."""
     is_password, declared = password_fields(tool), tool.service.secret_names
-    if not (is_password or declared):
-        return jsondata.fields_named(data, _is_suspect)
-    return jsondata.fields_named(
-        data,
-        lambda name: (
-            _is_suspect(name) or _plain(name) in declared or (is_password and is_password(name))
-        ),
-    )
+
+    def is_suspect(name: str) -> bool:
+        is_own = _plain(name) in declared or (is_password is not None and is_password(name))
+        return is_own or _is_suspect(name)
+
+    return jsondata.fields_named(data, is_suspect if is_password or declared else _is_suspect)
 
 
 @lru_cache(maxsize=4096)
@@ -187,16 +185,11 @@ def _is_suspect(name: str) -> bool:
     return _sounds_secret(name) or _plain(name).endswith(_SURE_ENDINGS)
 
 
-def without_issued_secrets(
-    data: Any, tool: Tool, suspects: list[dict[str, Any]] | None = None
-) -> Any:
+def without_issued_secrets(data: Any, tool: Tool, suspects: list[dict[str, Any]]) -> Any:
     """An answer with the fields masked that are surely secret. If it has none, itself."""
-    is_secret = sure_secrets(tool.service)
-    if not any(
-        secret_values(suspect_fields(data, tool) if suspects is None else suspects, is_secret)
-    ):
+    if not (suspects and any(secret_values(suspects, sure_secrets(tool.service)))):
         return data
-    copy = masked(data, is_secret=is_secret)
+    copy = masked(data, is_secret=sure_secrets(tool.service))
     return data if copy == data else copy
 
 

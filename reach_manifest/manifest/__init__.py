@@ -12,7 +12,8 @@ from reach_manifest.core.config import DEFAULT_LIMITS, Limits
 from reach_manifest.core.diagnostics import ManifestError
 from reach_manifest.core.rules import Tls
 from reach_manifest.documents import ANONYMOUS, Access, Document, collector_paused, is_url
-from reach_manifest.manifest.build import Overrides, build_tools, resolve_chains
+from reach_manifest.manifest.build import Overrides, build_tools
+from reach_manifest.manifest.calls import link_calls
 from reach_manifest.manifest.format import FORMAT_SCHEMA, check_structure
 from reach_manifest.manifest.overlay import apply_edits, link
 from reach_manifest.manifest.selection import Labels, Selection
@@ -48,7 +49,7 @@ def load(
     if base_url is not None and len(sources) > 1:
         raise ValueError("`base_url` replaces that of a single source; load the others apart")
     _check_clashes(manifests)
-    resolve_chains(manifests)
+    link_calls(manifests)
     return manifests
 
 

@@ -2,34 +2,29 @@
 
 import os
 import zlib
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from msgspec import convert, structs
+from msgspec import convert
 
-from reach_manifest.core import schema as schemas
 from reach_manifest.core.config import is_timezone
 from reach_manifest.core.diagnostics import did_you_mean, nearest
-from reach_manifest.core.jsondata import DataPath, as_text
-from reach_manifest.core.routes import PLACEHOLDER, plain_route, split_origin, split_route
+from reach_manifest.core.jsondata import DataPath
+from reach_manifest.core.routes import split_origin, split_route
 from reach_manifest.core.rules import (
     BY_CONTENT_TYPE,
     Auth,
     Decoding,
     FailRule,
-    Lookup,
     Paging,
     Tls,
     Wait,
 )
 from reach_manifest.core.text import squashed
 from reach_manifest.core.tool import (
-    EFFECTS,
-    PARAM_NAME,
     SKIP_ROWS,
     TOOL_NAME,
     Action,
@@ -38,222 +33,17 @@ from reach_manifest.core.tool import (
     Effect,
     Function,
     Http,
-    Param,
     RateLimit,
-    Schema,
     Script,
     Service,
     Step,
     Steps,
     Tool,
-    default_location,
     method_effect,
 )
-from reach_manifest.documents import BareKey, read_scalar
+from reach_manifest.manifest.params import check_route, load_params, load_schema
 from reach_manifest.manifest.source import ACTION_KEYS, Entry, Manifest, listed
 from reach_manifest.shipped import shipped_folder
-
-
-@dataclass(frozen=True, slots=True)
-class Overrides:
-    """What the caller of `load` puts in place of a source's own."""
-
-    base_url: str | None = None
-    auth: Any = None
-
-
-def load_action(manifest: Manifest, path: DataPath, entry: Entry, overrides: Overrides) -> Action:
-    if "builtin" in entry:
-        return Builtin(entry["builtin"])
-    if isinstance(function := entry.get("python"), Function):  # from `@box.tool`
-        return function
-    if "python" in entry:
-        return _script(manifest, path, entry["python"])
-    if "steps" in entry:
-        return Steps(tuple(_step(name, step) for name, step in entry["steps"].items()))
-    return _http(manifest, path, entry, overrides)
-
-
-def _script(manifest: Manifest, path: DataPath, target: str) -> Script:
-    module, function = target.split(":")
-    stem = manifest.folder.joinpath(*module.removesuffix(".py").split("."))
-    if not (os.path.isfile(f"{stem}.py") or os.path.isfile(stem / "__init__.py")):
-        message = f"There is no {stem.name}.py in {stem.parent}."
-        manifest.report((*path, "python"), "missing-file", message)
-    return Script(module.removesuffix(".py"), function)
-
-
-def _step(name: str, step: Entry) -> Step:
-    return Step(name=name, tool=step["call"], args=step.get("args", {}), condition=step.get("if"))
-
-
-def _http(manifest: Manifest, path: DataPath, entry: Entry, overrides: Overrides) -> Http:
-    data = manifest.data
-    method, target = split_route(entry["http"])
-    origin, _ = split_origin(target)
-    if "{" in origin:
-        message = "An argument cannot choose the host. Use `base_url` with a ${VARIABLE}."
-        manifest.report((*path, "http"), "route-params", message)
-    home = overrides.base_url or data.get("base_url")
-    auth = entry.get("auth", data.get("auth"))
-    inherits = data.get("headers") or (listed(auth) and "auth" not in entry)
-    if inherits and not home and (origin or "base_url" in entry):
-        message = "The manifest's `auth` and `headers` go only to its `base_url`. Set one."
-        manifest.report((*path, "http"), "base-url", message)
-    replaced = overrides.auth is not None and entry.get("auth") != "none"
-    if replaced:
-        auth = overrides.auth
-    is_signer = not isinstance(auth, Mapping | list | str | None)
-    retry = entry.get("retry")
-    retry = retry if isinstance(retry, dict) else {"times": retry}
-    return Http(
-        method=method,
-        path=target,
-        base_url=overrides.base_url or origin or entry.get("base_url") or home,
-        home=home,
-        auth=() if is_signer else tuple(convert(each, Auth) for each in listed(auth)),
-        signer=auth if is_signer else None,
-        own_auth="auth" in entry and not replaced,
-        headers=data.get("headers", {}),
-        tls=Tls(**data["tls"]) if "tls" in data else None,
-        content_type=entry.get("content_type"),
-        retries=retry.get("times"),
-        idempotency_key=retry.get("idempotency_key"),
-        decoding=_decoding(manifest, path, entry),
-        keep_headers=tuple(name.lower() for name in entry.get("keep_headers", ())),
-        paginate=Paging(**entry["paginate"]) if "paginate" in entry else None,
-        wait=Wait(**entry["wait"]) if "wait" in entry else None,
-        errors={status.upper(): hint for status, hint in entry.get("errors", {}).items()},
-    )
-
-
-def _decoding(manifest: Manifest, path: DataPath, entry: Entry) -> Decoding:
-    parse, charset, lists = entry.get("parse"), entry.get("charset"), entry.get("lists", [])
-    if items := entry.get("paginate", {}).get("items"):
-        lists = [*lists, items.rpartition(".")[2]]
-    if charset:
-        import webencodings
-
-        if not webencodings.lookup(charset):
-            advice = did_you_mean(charset.lower(), webencodings.LABELS)
-            manifest.report(
-                (*path, "charset"), "invalid-value", f"Unknown charset `{charset}`.{advice}"
-            )
-    if not (parse or charset or lists):
-        return BY_CONTENT_TYPE
-    return Decoding(parse=parse, charset=charset, lists=tuple(lists))
-
-
-_PLACEMENT = frozenset(
-    {"optional", "value", "in", "wire", "style", "explode", "content_type", "wire_format", "lookup"}
-)
-# These would move the root that `#/schemas/Name` is read against.
-_IDENTIFIERS = frozenset({"$id", "$schema", "$anchor"})
-_NEEDS_WORK = schemas.NESTING | _IDENTIFIERS | {"enum", "$ref"}
-
-
-def load_params(
-    manifest: Manifest, path: DataPath, entries: Mapping[str, Any], route: tuple[str, str] | None
-) -> dict[str, Param]:
-    params = {}
-    for name, entry in entries.items():
-        if not PARAM_NAME.fullmatch(name):
-            message = (
-                f"Providers reject the name `{name}`. Use up to 64 letters, digits and `_`, "
-                "and give the API's own spelling as `wire`."
-            )
-            manifest.report((*path, name), "illegal-name", message, at_key=True)
-        wire = entry.get("wire", str(name))
-        location = entry.get("in") or (default_location(wire, *route) if route else "none")
-        if route and location == "query" and "in" not in entry and wire.startswith("/"):
-            location = "body"
-        keywords = {key: value for key, value in entry.items() if key not in _PLACEMENT}
-        wire_format = entry.get("wire_format")
-        if wire_format and entry.get("inferred"):  # then it is a hint for repair, and no more
-            keywords["wire_format"], wire_format = wire_format, None
-        params[name] = Param(
-            name=name,
-            schema=load_schema(manifest, (*path, name), keywords),
-            location=location,
-            wire=wire,
-            required=not (entry.get("optional") or "default" in entry or "value" in entry),
-            fixed="value" in entry,
-            value=entry.get("value"),
-            style=entry.get("style"),
-            explode=entry.get("explode"),
-            content_type=entry.get("content_type"),
-            wire_format=wire_format,
-        )
-    return params
-
-
-def check_route(manifest: Manifest, path: DataPath, route: str, params: Collection[Param]) -> None:
-    """Every placeholder needs its parameter, and the body can have only one shape."""
-    route = plain_route(route, {(param.location, param.wire) for param in params})
-    named = [name for _, name in PLACEHOLDER.findall(route)]
-    in_path = {param.wire for param in params if param.location == "path"}
-    for name in named:
-        if name not in in_path:
-            advice = did_you_mean(name, (p.name for p in params)) or " Add it under `params`."
-            message = f"The route names {{{name}}}, but no parameter fills it.{advice}"
-            manifest.report((*path, "http"), "route-params", message)
-    payloads = [param for param in params if param.location == "payload"]
-    for param in params:
-        has_value = param.required or param.fixed or "default" in param.schema
-        if param.location == "path" and param.wire not in named:
-            message = f"`{param.name}` goes in the path, but the route has no {{{param.wire}}}."
-        elif param.location == "path" and not has_value:
-            message = f"`{param.name}` is part of the path, so it needs a `default` to be optional."
-        elif payloads and param.location in ("body", "payload") and param is not payloads[0]:
-            message = f"`{payloads[0].name}` is the whole body, so `{param.name}` cannot be in it."
-        else:
-            continue
-        manifest.report((*path, "params", param.name), "route-params", message, at_key=True)
-
-
-def load_schema(manifest: Manifest, path: DataPath, written: Schema) -> Schema:
-    """The schema in the form that `reach_manifest.schema` describes."""
-    if _NEEDS_WORK.isdisjoint(written):  # most are, and a large API has thousands
-        return written
-    known = manifest.data.get("schemas", {})
-    dangling: set[str] = set()
-
-    def load(node: Schema) -> Schema:
-        if _NEEDS_WORK.isdisjoint(node):
-            return node
-        node = schemas.map_children(node, load)
-        for keyword in _IDENTIFIERS.intersection(node):
-            del node[keyword]
-        if isinstance(enum := node.get("enum"), dict):
-            node["enum"] = values = [_enum_value(key, schemas.types(node)) for key in enum]
-            node["meanings"] = {
-                as_text(v): m for v, m in zip(values, enum.values(), strict=True) if m
-            }
-        if "type" not in node and "enum" in node and {*map(type, node["enum"])} == {str}:
-            node = {"type": "string"} | node
-        if (ref := node.get("$ref")) is not None and not _is_known(ref, known):
-            dangling.add(node.pop("$ref"))
-        return node
-
-    loaded = load(written)
-    for place, node in schemas.walk(written, path) if dangling else ():
-        if (ref := node.get("$ref")) in dangling:
-            advice = did_you_mean(ref, (schemas.REF_PREFIX + name for name in known))
-            message = f"`{ref}` is not under `schemas`. A reference is `#/schemas/Name`.{advice}"
-            manifest.report((*place, "$ref"), "unknown-schema", message)
-    return loaded
-
-
-def _is_known(ref: str, names: Collection[str]) -> bool:
-    return ref.startswith(schemas.REF_PREFIX) and schemas.ref_name(ref) in names
-
-
-def _enum_value(key: str, types: tuple[str, ...]) -> Any:
-    """A map's keys are text, so the declared type says what each stands for."""
-    if "string" in types:
-        return None if key == "null" and "null" in types else "".join(key)
-    return read_scalar(key) if types or isinstance(key, BareKey) else key
-
 
 BUILTINS: dict[str, dict[str, Any]] = {
     "calculate": {
@@ -291,9 +81,6 @@ _HTTP_ONLY = (
     "keep_headers",
     "wait",
 )
-_LIMITS_TEXT = frozenset(
-    {"pattern", "format", "enum", "meanings", "const", "minLength", "maxLength", "anyOf", "oneOf"}
-)
 _NOTHING_ALLOWED = Allow()
 _SKIP_ROWS_PARAM = {
     "type": "integer",
@@ -302,6 +89,14 @@ _SKIP_ROWS_PARAM = {
     "in": "none",
     "description": "To read on after an unfinished result: the number that it gave.",
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Overrides:
+    """What the caller of `load` puts in place of a source's own."""
+
+    base_url: str | None = None
+    auth: Any = None
 
 
 def build_tools(manifest: Manifest, overrides: Overrides) -> None:
@@ -397,23 +192,10 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
         paging = entry.pop("paginate")
         if own.get("http", "").upper().startswith("GET"):
             entry["paginate"] = paging | {"is_default": True}
-    action = load_action(manifest, path, entry, overrides)
+    action = _action(manifest, path, entry, overrides)
     route = (action.method, action.path) if isinstance(action, Http) else None
     declared = _with_paging(entry) if route else entry.get("params", {})
-    params = load_params(manifest, (*path, "params"), declared, route)
-    if computed := _computed_headers(
-        data
-    ):  # such as who the call is for, which no model may choose
-        params = {
-            n: p
-            for n, p in params.items()
-            if p.fixed or p.location != "header" or p.wire.lower() not in computed
-        }
-    for param_name, written in declared.items():
-        if "lookup" in written and param_name in params:
-            params[param_name] = _taking_names(
-                manifest, path, params[param_name], written["lookup"], service
-            )
+    params = load_params(manifest, (*path, "params"), declared, route, service.schemas)
     effect: Effect = "write" if isinstance(action, Script | Function) else "read"
     if route:
         check_route(manifest, path, route[1], params.values())
@@ -462,37 +244,86 @@ def _tool(manifest: Manifest, service: Service, key: str, own: Entry, overrides:
     )
 
 
-def _computed_headers(data: Entry) -> list[str]:
-    return [name.lower() for name, value in data.get("headers", {}).items() if "{{" in str(value)]
+def _action(manifest: Manifest, path: DataPath, entry: Entry, overrides: Overrides) -> Action:
+    if "builtin" in entry:
+        return Builtin(entry["builtin"])
+    if isinstance(function := entry.get("python"), Function):  # from `@box.tool`
+        return function
+    if "python" in entry:
+        return _script(manifest, path, entry["python"])
+    if "steps" in entry:
+        return Steps(tuple(_step(name, step) for name, step in entry["steps"].items()))
+    return _http(manifest, path, entry, overrides)
 
 
-def _taking_names(
-    manifest: Manifest, path: DataPath, param: Param, lookup: Entry, service: Service
-) -> Param:
-    """A parameter with a `lookup`, whose schema lets the model write a name in place of an id."""
-    exact = schemas.resolve(param.schema, service.schemas)
-    is_list = "array" in schemas.types(exact)
-    item = schemas.resolve(exact.get("items", {}), service.schemas) if is_list else exact
-    kinds = schemas.types(item)
-    if param.fixed or ((not kinds or "string" in kinds) and _LIMITS_TEXT.isdisjoint(item)):
-        message = (
-            "Nothing would be looked up, since any text is valid here. Give the id a `pattern`."
-        )
-        manifest.report(
-            (*path, "params", param.name, "lookup"),
-            "conflicting-keys",
-            message,
-            at_key=True,
-            severity="warning",
-        )
-    either = list(dict.fromkeys((*kinds, "string")))
-    wide = {k: v for k, v in item.items() if k not in _LIMITS_TEXT}
-    if kinds:
-        wide["type"] = either if len(either) > 1 else "string"
-    schema = exact | {"items": wide} if is_list else wide
-    advice = "Names will do in place of ids." if is_list else "Its name will do in place of the id."
-    schema["description"] = f"{exact.get('description', '')} {advice}".strip()
-    return replace(param, schema=schema, exact_schema=exact, lookup=Lookup(**lookup))
+def _script(manifest: Manifest, path: DataPath, target: str) -> Script:
+    module, function = target.split(":")
+    stem = manifest.folder.joinpath(*module.removesuffix(".py").split("."))
+    if not (os.path.isfile(f"{stem}.py") or os.path.isfile(stem / "__init__.py")):
+        message = f"There is no {stem.name}.py in {stem.parent}."
+        manifest.report((*path, "python"), "missing-file", message)
+    return Script(module.removesuffix(".py"), function)
+
+
+def _step(name: str, step: Entry) -> Step:
+    return Step(name=name, tool=step["call"], args=step.get("args", {}), condition=step.get("if"))
+
+
+def _http(manifest: Manifest, path: DataPath, entry: Entry, overrides: Overrides) -> Http:
+    data = manifest.data
+    method, target = split_route(entry["http"])
+    origin, _ = split_origin(target)
+    if "{" in origin:
+        message = "An argument cannot choose the host. Use `base_url` with a ${VARIABLE}."
+        manifest.report((*path, "http"), "route-params", message)
+    home = overrides.base_url or data.get("base_url")
+    auth = entry.get("auth", data.get("auth"))
+    inherits = data.get("headers") or (listed(auth) and "auth" not in entry)
+    if inherits and not home and (origin or "base_url" in entry):
+        message = "The manifest's `auth` and `headers` go only to its `base_url`. Set one."
+        manifest.report((*path, "http"), "base-url", message)
+    replaced = overrides.auth is not None and entry.get("auth") != "none"
+    if replaced:
+        auth = overrides.auth
+    is_signer = not isinstance(auth, Mapping | list | str | None)
+    retry = entry.get("retry")
+    retry = retry if isinstance(retry, dict) else {"times": retry}
+    return Http(
+        method=method,
+        path=target,
+        base_url=overrides.base_url or origin or entry.get("base_url") or home,
+        home=home,
+        auth=() if is_signer else tuple(convert(each, Auth) for each in listed(auth)),
+        signer=auth if is_signer else None,
+        own_auth="auth" in entry and not replaced,
+        headers=data.get("headers", {}),
+        tls=Tls(**data["tls"]) if "tls" in data else None,
+        content_type=entry.get("content_type"),
+        retries=retry.get("times"),
+        idempotency_key=retry.get("idempotency_key"),
+        decoding=_decoding(manifest, path, entry),
+        keep_headers=tuple(name.lower() for name in entry.get("keep_headers", ())),
+        paginate=Paging(**entry["paginate"]) if "paginate" in entry else None,
+        wait=Wait(**entry["wait"]) if "wait" in entry else None,
+        errors={status.upper(): hint for status, hint in entry.get("errors", {}).items()},
+    )
+
+
+def _decoding(manifest: Manifest, path: DataPath, entry: Entry) -> Decoding:
+    parse, charset, lists = entry.get("parse"), entry.get("charset"), entry.get("lists", [])
+    if items := entry.get("paginate", {}).get("items"):
+        lists = [*lists, items.rpartition(".")[2]]
+    if charset:
+        import webencodings
+
+        if not webencodings.lookup(charset):
+            advice = did_you_mean(charset.lower(), webencodings.LABELS)
+            manifest.report(
+                (*path, "charset"), "invalid-value", f"Unknown charset `{charset}`.{advice}"
+            )
+    if not (parse or charset or lists):
+        return BY_CONTENT_TYPE
+    return Decoding(parse=parse, charset=charset, lists=tuple(lists))
 
 
 def _check_wait(manifest: Manifest, path: DataPath, http: Http, effect: Effect) -> None:
@@ -563,109 +394,3 @@ def _template(manifest: Manifest, path: DataPath, name: str) -> str | None:
         message = f"No `{name}` beside the manifest or in ../templates/.{did_you_mean(name, known)}"
     manifest.report((*path, "template"), "missing-file", message)
     return None
-
-
-def resolve_chains(manifests: Sequence[Manifest]) -> None:
-    """Give each step its tool's public name, and each chain its steps' effect and approval."""
-    tools = {tool.name: tool for manifest in manifests for tool in manifest.tools.values()}
-    for manifest in manifests:
-        for key, tool in manifest.tools.items():
-            if isinstance(tool.action, Http) and tool.action.wait:
-                tools[tool.name] = manifest.tools[key] = _with_poll(manifest, key, tools)
-            if tool.lookups:
-                tools[tool.name] = manifest.tools[key] = _with_lookups(manifest, key, tools)
-    chains = {
-        tool.name: (manifest, key, _known_steps(manifest, key, tool.action, tools))
-        for manifest in manifests
-        for key, tool in manifest.tools.items()
-        if isinstance(tool.action, Steps)
-    }
-    calls = {name: {s.tool for s in steps} & chains.keys() for name, (*_, steps) in chains.items()}
-    try:
-        innermost_first = list(TopologicalSorter(calls).static_order())
-    except CycleError as error:
-        cycle = error.args[1][::-1]
-        manifest, key, _ = chains[cycle[0]]
-        message = f"These steps call themselves: {' → '.join(cycle)}."
-        manifest.report(("tools", key, "steps"), "cyclic-steps", message, at_key=True)
-        return
-    for name in innermost_first:
-        manifest, key, steps = chains[name]
-        called = [tools[step.tool] for step in steps]
-        steps = tuple(replace(step, changes=tools[step.tool].effect != "read") for step in steps)
-        chain = replace(tools[name], action=Steps(steps))
-        tools[name] = manifest.tools[key] = _inherit(chain, called)
-
-
-def _known_steps(
-    manifest: Manifest, key: str, chain: Steps, tools: dict[str, Tool]
-) -> tuple[Step, ...]:
-    return tuple(
-        replace(step, tool=called.name)
-        for step in chain.steps
-        if (called := _called(manifest, ("tools", key, "steps", step.name), step.tool, tools))
-    )
-
-
-def _with_poll(manifest: Manifest, key: str, tools: dict[str, Tool]) -> Tool:
-    tool = manifest.tools[key]
-    http = tool.action
-    assert isinstance(http, Http)
-    if not (http.wait and http.wait.call):
-        return tool
-    poll = _called_read(manifest, ("tools", key, "wait"), http.wait.call, tools)
-    return replace(tool, action=replace(http, wait=structs.replace(http.wait, call=poll)))
-
-
-def _with_lookups(manifest: Manifest, key: str, tools: dict[str, Tool]) -> Tool:
-    tool, lookups = manifest.tools[key], []
-    for param in tool.lookups:
-        assert param.lookup
-        path = ("tools", key, "params", param.name, "lookup")
-        call = _called_read(manifest, path, param.lookup.call, tools)
-        lookups.append(replace(param, lookup=structs.replace(param.lookup, call=call)))
-    # One that reads another's id, as a list reads its board's, comes after it.
-    lookups.sort(
-        key=lambda param: sum(f"args.{other.name}" in str(param.lookup) for other in tool.lookups)
-    )
-    return replace(
-        tool, lookups=tuple(lookups), params={**tool.params} | {p.name: p for p in lookups}
-    )
-
-
-def _called(manifest: Manifest, path: DataPath, name: str, tools: dict[str, Tool]) -> Tool | None:
-    """The tool that a `call` names: one of the same manifest, or else another's."""
-    tool = tools.get(public_name(manifest, name) if name in manifest.tools else name)
-    if tool is None and name not in manifest.broken:
-        message = f"There is no tool `{name}`.{did_you_mean(name, tools)}"
-        manifest.report((*path, "call"), "unknown-step", message)
-    return tool
-
-
-def _called_read(manifest: Manifest, path: DataPath, name: str, tools: dict[str, Tool]) -> str:
-    """The public name of a tool that runs unasked, and so must be a plain read."""
-    if (tool := _called(manifest, path, name, tools)) is None:
-        return name
-    action = tool.action
-    if tool.effect != "read" or tool.needs_approval:
-        message = f"`{name}` must be a read that needs no approval, since it is called unasked."
-        manifest.report((*path, "call"), "conflicting-keys", message)
-    elif isinstance(action, Steps) or (
-        isinstance(action, Http) and action.wait and action.wait.call
-    ):
-        message = f"`{name}` calls other tools itself. Name the one that answers."
-        manifest.report((*path, "call"), "conflicting-keys", message)
-    return tool.name
-
-
-def _inherit(chain: Tool, called: list[Tool]) -> Tool:
-    effect = max((tool.effect for tool in (chain, *called)), key=EFFECTS.index)
-    # A chain may waive the approval that its steps need by default, never one that they insist on.
-    insists = any(tool.approval == "required" for tool in (chain, *called))
-    by_default = effect != "read" or any(tool.needs_approval for tool in called)
-    return replace(
-        chain,
-        effect=effect,
-        approval="required" if insists else chain.approval,
-        needs_approval=insists or (chain.approval is None and by_default),
-    )

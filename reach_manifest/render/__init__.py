@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -23,6 +24,7 @@ __all__ = ["ASK_FOR_LESS", "Rendered", "compact", "compose", "render"]
 
 ASK_FOR_LESS = "For the rest, ask for less at a time: use filters, a smaller page or one item."
 _NOT_AGAIN = "The call succeeded, so do not repeat it to see the rest: look that up instead."
+_NOTHING_TO_REPORT = Note("The call succeeded, with nothing to report.")
 _ERRORS_CHARS = 300
 
 
@@ -94,38 +96,37 @@ class _View:
         data = self._selected(answer.data)
         rows = rows_at(answer.data, page.path) if page else None
         shown, notes, links = self._shown(data), [*self.notes], self._links()
-        options: dict[str, Any] = {
-            "advice": ASK_FOR_LESS if self.tool.effect == "read" else _NOT_AGAIN
-        }
-        is_reshaped, left_out = bool(self.select or self.summary), False
+        advice = ASK_FOR_LESS if self.tool.effect == "read" else _NOT_AGAIN
+        lay_out = partial(compose, budget=self.budget, links=links, advice=advice)
+        is_reshaped = bool(self.select or self.summary)
         if is_reshaped:
             notes += self._hidden_errors()
         elif page:
             shown = paged.without(shown, page.stale)
+
         if not (page and rows):
             notes += self._on_nothing(data, rows)
-        elif is_reshaped:
-            room = self.budget - len(footer(notes, self.budget)) - paged.NOTE_ROOM
-            count = len(rows)
-            if count > 1 and in_full(shown, room, links) is None:
-                count, shown = self._first_rows(shown, page, rows, room, links)
-            left_out = count < len(rows)
-            notes += paged.continuation(page, count, len(rows), is_summed=bool(self.summary))
-            if not (left_out or page.more):
-                notes += self._on_nothing(data, rows)  # `select` may have kept none of them
+            rendered = lay_out(shown, notes=notes, from_end=self.tool.keep == "end" and not page)
+        elif not is_reshaped:  # the layout itself finds how many rows fit
+            fetched = len(rows)
+            rendered = lay_out(
+                shown,
+                notes=notes,
+                rows_at=page.path,
+                go_on=lambda count: paged.continuation(page, count or fetched, fetched),
+            )
         else:
-            options["rows_at"] = page.path
-            options["go_on"] = lambda n: paged.continuation(page, n or len(rows), len(rows))
-        from_end = self.tool.keep == "end" and not page
-        rendered = compose(
-            shown, self.budget, links=links, notes=notes, from_end=from_end, **options
-        )
-        every_note = rendered.notes
-        if not (rendered.body or every_note):
-            every_note = (Note("The call succeeded, with nothing to report."),)
-        return replace(
-            rendered, data=data, notes=every_note, truncated=rendered.truncated or left_out
-        )
+            room = self.budget - len(footer(notes, self.budget)) - paged.NOTE_ROOM
+            count, shown = self._first_rows(shown, page, rows, room, links)
+            notes += paged.continuation(page, count, len(rows), is_summed=bool(self.summary))
+            if count == len(rows) and not page.more:
+                notes += self._on_nothing(data, rows)  # `select` may have kept none of them
+            rendered = lay_out(shown, notes=notes)
+            rendered = replace(rendered, truncated=rendered.truncated or count < len(rows))
+
+        if rendered.body or rendered.notes:
+            return replace(rendered, data=data)
+        return replace(rendered, data=data, notes=(_NOTHING_TO_REPORT,))
 
     def _first_rows(
         self, whole: Any, page: Rows, rows: list[Any], room: int, links: OwnLinks | None
@@ -141,6 +142,8 @@ class _View:
             fewer = with_rows(self.answer.data, page.path, rows[:count])
             return self._shown(self._selected(fewer))
 
+        if len(rows) == 1 or in_full(whole, room, links) is not None:
+            return len(rows), whole
         try:
             count = largest_fit(len(rows) - 1, lambda n: in_full(output(n), room, links))[0] or 1
             while True:  # a heading may be longer for all the rows than for a few
@@ -160,23 +163,17 @@ class _View:
         return []
 
     def _on_nothing(self, data: Any, rows: list[Any] | None) -> list[Note]:
+        """Why there is nothing to show, if that is so and no other note says why."""
         answer = self.answer
         if answer.rows and answer.rows.more:
-            return [
-                Note("The pages that were read held no rows, but more follow. Narrow the filters.")
-            ]
+            said = "The pages that were read held no rows, but more follow. Narrow the filters."
+            return [Note(said)]
         if data is None and answer.data is not None:
             said = "The call succeeded, but the tool's select matched nothing in its answer."
             return [Note(said, "unmatched")]
-        is_explained = any(note.kind in ("broken", "unfinished", "partial") for note in self.notes)
-        has_errors = isinstance(answer.data, dict) and answer.data.get("errors")
-        has_other_rows = rows == [] and any(
-            rows_at(answer.data, path) for path in list_paths(answer.data)
-        )
-        has_no_rows = (
-            rows == [] and not has_other_rows and not is_record(answer.data) and not has_errors
-        )
-        if not is_explained and (has_no_rows or is_empty(data)):
+        if any(note.kind in ("broken", "unfinished", "partial") for note in self.notes):
+            return []
+        if is_empty(data) or (rows == [] and not _has_more_than_rows(answer.data)):
             return [Note(_about_nothing(self.tool, answer))]
         return []
 
@@ -220,6 +217,13 @@ class _View:
         if self.tool.effect != "read":
             asked_for.append("url")  # of an upload or a short link, it is the very point
         return OwnLinks(self.answer.data, self.answer.origin, route, asked_for)
+
+
+def _has_more_than_rows(data: Any) -> bool:
+    """Whether a page is also a record, or has errors or another list with something in it."""
+    if is_record(data) or (isinstance(data, dict) and data.get("errors")):
+        return True
+    return any(rows_at(data, path) for path in list_paths(data))
 
 
 def _about_nothing(tool: Tool, answer: Answer) -> str:

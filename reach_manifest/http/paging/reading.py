@@ -10,7 +10,11 @@ from reach_manifest.core import jsondata
 from reach_manifest.core.caller import owner_of
 from reach_manifest.core.result import Note
 from reach_manifest.core.rows import Path
-from reach_manifest.core.secrets import without_issued_secrets
+from reach_manifest.core.secrets import (
+    secret_values,
+    sure_secrets,
+    suspect_fields,
+)
 from reach_manifest.core.store import Quota, StoreError, digest
 from reach_manifest.core.tool import SKIP_ROWS
 from reach_manifest.runtime.context import CallContext
@@ -81,30 +85,24 @@ class Bookmark:
 
     async def save(self, reading: Reading, skip: int) -> None:
         """Pages are kept masked, since a call that only reads them back never sees a credential."""
-        secrets, store = self._context.secrets, self._context.runtime.store
-        service = self._context.tool.service
+        context, store = self._context, self._context.runtime.store
         if not skip and (earlier := await self._kept()):
-            reading.replaces_another = (
-                earlier.replaces_another or earlier.opening != reading.opening
-            )
-        pages = [
-            structs.replace(
-                page,
-                data=secrets.mask_data(page.data),
-                headers=dict(secrets.mask_headers(page.headers, service)),
-                cursor=secrets.mask_data(page.cursor),
-            )
-            for page in reading.pages
-        ]
-        payload: bytes | None = jsondata.encode(structs.replace(reading, pages=pages))
-        way_on = jsondata.dumps(reading.ahead)
-        if store.is_shared and (
-            secrets.mask(way_on) != way_on
-            or any(
-                without_issued_secrets(page.data, self._context.tool) is not page.data
-                for page in pages
-            )
-        ):
-            payload = None  # others can read that store
+            has_changed = earlier.opening != reading.opening
+            reading.replaces_another = earlier.replaces_another or has_changed
+        kept = structs.replace(reading, pages=[*map(self._masked, reading.pages)])
+        payload = None if store.is_shared and self._holds_secret(kept) else jsondata.encode(kept)
         with suppress(StoreError):
-            await store.put(self._context.driver, self._key, payload, _BOOKMARK_SECONDS, _BOOKMARKS)
+            await store.put(context.driver, self._key, payload, _BOOKMARK_SECONDS, _BOOKMARKS)
+
+    def _masked(self, page: Page) -> Page:
+        secrets, service = self._context.secrets, self._context.tool.service
+        data, cursor = secrets.mask_data(page.data), secrets.mask_data(page.cursor)
+        headers = dict(secrets.mask_headers(page.headers, service))
+        return structs.replace(page, data=data, headers=headers, cursor=cursor)
+
+    def _holds_secret(self, reading: Reading) -> bool:
+        """In the way to the next page, or in a field that the program is owed unmasked."""
+        tool, way_on = self._context.tool, jsondata.dumps(reading.ahead)
+        suspects = suspect_fields([page.data for page in reading.pages], tool)
+        is_issued = any(secret_values(suspects, sure_secrets(tool.service)))
+        return is_issued or self._context.secrets.mask(way_on) != way_on
