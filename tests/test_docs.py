@@ -22,7 +22,8 @@ RUNNABLE = {
 
 
 def block(text, language):
-    return re.search(rf"(?s)```{language}\n(.*?)```", text)[1]
+    """The first one from the hand-written manifest on. What stands above that needs a Gitea."""
+    return re.search(rf"(?s)```{language}\n(.*?)```", text[text.index("```yaml") :])[1]
 
 
 @pytest.mark.parametrize("code", RUNNABLE.values(), ids=RUNNABLE)
