@@ -68,6 +68,8 @@ def rows(bench: Workbench) -> Iterator[Row]:
         Path(sys.executable).with_name("reach-manifest"), "validate", github, may_fail=True
     )
     peer = bench.run(bench.redocly, "lint", "--extends", "minimal", github, may_fail=True)
+    assert "tools in 1 file" in ours.output, ours.output
+    assert "validated in" in peer.output, peer.output
     title = "`validate` of GitHub, beside `redocly lint`, CPU"
     yield _row(title, ours.cpu_seconds, peer.cpu_seconds, "{:.2f} s", "0.5")
 

@@ -78,7 +78,7 @@ class Workbench:
         return path
 
     def run(self, *command: Any, runs: int = 3, may_fail: bool = False) -> Cost:
-        """The median of some runs, after one that fills the caches. A linter `may_fail` with 1."""
+        """The median of some runs, after one that fills the caches. A linter `may_fail`."""
         costs = [self._run(command, may_fail) for _ in range(runs + 1)][1:]
         return sorted(costs, key=lambda cost: cost.cpu_seconds)[runs // 2]
 
@@ -91,6 +91,6 @@ class Workbench:
             seconds = time.perf_counter() - began
             output.seek(max(output.seek(0, os.SEEK_END) - 2000, 0))
             text = output.read().decode(errors="replace").strip()
-        if child.returncode not in (0, int(may_fail)):
+        if child.returncode and not may_fail:
             raise RuntimeError(f"{command} failed:\n{text}")
         return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, text)

@@ -112,14 +112,14 @@ _CONTAINERS = frozenset({dict, list})
 _IS_DICT, _IS_LIST = dict.__instancecheck__, list.__instancecheck__
 
 
-def fields_named(data: object, is_wanted: Callable[[str], object]) -> list[dict[str, Any]]:
-    """Each field, at any depth, whose name is wanted. No Python code runs for the others."""
-    found: list[dict[str, Any]] = []
+def fields_named(data: object, is_wanted: Callable[[str], object]) -> dict[str, list[Any]]:
+    """The values, at any depth, of each name that is wanted. No Python code runs for the others."""
+    found: dict[str, list[Any]] = {}
     level: list[Any] = [data]
     while level:
         records, lists = [*filter(_IS_DICT, level)], filter(_IS_LIST, level)
         for name in filter(is_wanted, set().union(*records)):
-            found += ({name: record[name]} for record in records if name in record)
+            found.setdefault(name, []).extend([each[name] for each in records if name in each])
         values = [*chain.from_iterable(chain(map(dict.values, records), lists))]
         level = [*compress(values, map(_CONTAINERS.__contains__, map(type, values)))]
     return found

@@ -24,6 +24,7 @@ MASK = "***"
 # What some APIs want as the password when the user name is the key.
 FILLERS = ("", "x", "x-oauth-basic", "api_token")
 Path = tuple[str, ...]  # the names of a field and of the objects around it, outermost first
+Suspects = Mapping[str, list[Any]]  # the values of an answer's fields that could be secret, by name
 IsSecret = Callable[[Path, str], bool]  # of a field, and its value as text
 
 _SECRET_NAME = re.compile(
@@ -101,7 +102,7 @@ def likely_secrets(tool: Tool | None) -> IsSecret:
     return is_secret
 
 
-def sure_secrets(service: Service) -> IsSecret:
+def _sure_secrets(service: Service) -> IsSecret:
     """Tells the fields of an answer that a model must not see."""
 
     def is_secret(path: Path, value: str) -> bool:
@@ -169,7 +170,7 @@ def masked(
     return copy(data, ())
 
 
-def suspect_fields(data: Any, tool: Tool) -> list[dict[str, Any]]:
+def suspect_fields(data: Any, tool: Tool) -> Suspects:
     """The few fields of an answer that could be secret, so that the rest need no closer look."""
     is_password, declared = password_fields(tool), tool.service.secret_names
 
@@ -177,7 +178,12 @@ def suspect_fields(data: Any, tool: Tool) -> list[dict[str, Any]]:
         is_own = _plain(name) in declared or (is_password is not None and is_password(name))
         return is_own or _is_suspect(name)
 
-    return jsondata.fields_named(data, is_suspect if is_password or declared else _is_suspect)
+    if is_password or declared:
+        return jsondata.fields_named(data, is_suspect)
+    found = jsondata.fields_named(data, _is_suspect)
+    if "key" in found and not looks_random(" ".join(map(str, found["key"]))):  # as nearly always
+        del found["key"]
+    return found
 
 
 @lru_cache(maxsize=4096)
@@ -185,11 +191,17 @@ def _is_suspect(name: str) -> bool:
     return _sounds_secret(name) or _plain(name).endswith(_SURE_ENDINGS)
 
 
-def without_issued_secrets(data: Any, tool: Tool, suspects: list[dict[str, Any]]) -> Any:
+def issued_secrets(suspects: Suspects, service: Service) -> Iterator[str]:
+    """The values in an answer that a model must not see."""
+    sure = {name: found for name, found in suspects.items() if is_surely_secret_name(name, service)}
+    return secret_values(sure, _sure_secrets(service))
+
+
+def without_issued_secrets(data: Any, tool: Tool, suspects: Suspects) -> Any:
     """An answer with the fields masked that are surely secret. If it has none, itself."""
-    if not (suspects and any(secret_values(suspects, sure_secrets(tool.service)))):
+    if not (suspects and any(issued_secrets(suspects, tool.service))):
         return data
-    copy = masked(data, is_secret=sure_secrets(tool.service))
+    copy = masked(data, is_secret=_sure_secrets(tool.service))
     return data if copy == data else copy
 
 

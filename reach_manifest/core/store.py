@@ -58,6 +58,24 @@ def digest(*parts: object) -> str:
     return sha256(ascii(parts).encode()).hexdigest()
 
 
+class _Ledger:
+    """The keys under one quota and their sizes, oldest first."""
+
+    def __init__(self, sizes: dict[str, int]) -> None:
+        self.sizes, self._total = sizes, sum(sizes.values())
+
+    def enter(self, quota: Quota, key: str, size: int, gone: set[str]) -> set[str]:
+        """Add a key and forget those that are `gone`. Gives the keys that no longer fit."""
+        self._total += size - self.sizes.pop(key, 0)
+        self.sizes[key] = size
+        self._total -= sum(self.sizes.pop(name, 0) for name in gone)
+        evicted = set()
+        while self._total > quota.bytes or len(self.sizes) > quota.values:
+            evicted.add(oldest := next(iter(self.sizes)))
+            self._total -= self.sizes.pop(oldest)
+        return evicted
+
+
 class Store(ABC):
     """Bytes by key, each for a lifetime of its own. Any operation may raise `StoreError`."""
 
@@ -132,31 +150,25 @@ class Store(ABC):
     def _put_within(
         self, key: str, value: bytes | None, seconds: float, quotas: Sequence[Quota]
     ) -> None:
-        """Each quota keeps a ledger of its keys and their sizes, newest first, as a value too."""
         self._put(key, value, seconds)
         evicted: set[str] = set()
-
-        def split(quota: Quota, ledger: bytes | None) -> tuple[dict[str, int], set[str]]:
-            sizes = {key: 0} | jsondata.loads(ledger or b"{}") | {key: len(value or b"")}
-            kept: dict[str, int] = {}
-            room = quota.bytes
-            for name in sizes.keys() & evicted:
-                del sizes[name]
-            for name, size in sizes.items():
-                room -= size
-                if room < 0 or len(kept) == quota.values:
-                    break
-                kept[name] = size
-            return kept, sizes.keys() - kept.keys()
-
-        def admit(quota: Quota, ledger: bytes | None) -> bytes:
-            return jsondata.encode(split(quota, ledger)[0])
-
         for quota in quotas:
-            before = self._update(f"quota:{quota.name}", partial(admit, quota), seconds)
-            evicted |= split(quota, before)[1]
+            evicted |= self._admit(quota, key, len(value or b""), evicted, seconds)
         for name in evicted:
             self._put(name, None, 0)
+
+    def _admit(self, quota: Quota, key: str, size: int, gone: set[str], seconds: float) -> set[str]:
+        """Enter a key in its quota's ledger, which is a value too. Gives those that must go."""
+        evicted: set[str] = set()
+
+        def enter(stored: bytes | None) -> bytes:
+            nonlocal evicted
+            ledger = _Ledger(jsondata.loads(stored or b"{}"))
+            evicted = ledger.enter(quota, key, size, gone)
+            return jsondata.encode(ledger.sizes)
+
+        self._update(f"quota:{quota.name}", enter, seconds)
+        return evicted
 
 
 class MemoryStore(Store):
@@ -167,6 +179,7 @@ class MemoryStore(Store):
     def __init__(self) -> None:
         self._entries: dict[str, tuple[float, bytes]] = {}  # each with the time that it expires
         self._locks: dict[int, threading.RLock] = {}
+        self._ledgers: dict[str, tuple[float, _Ledger]] = {}  # not as values, which would be slow
         self._next_sweep = 0.0
 
     @property
@@ -185,6 +198,7 @@ class MemoryStore(Store):
         with self._lock:
             if now > self._next_sweep:
                 self._entries = {k: entry for k, entry in self._entries.items() if now < entry[0]}
+                self._ledgers = {k: entry for k, entry in self._ledgers.items() if now < entry[0]}
                 self._next_sweep = now + _SWEEP_SECONDS
             if value is None:
                 self._entries.pop(key, None)
@@ -196,6 +210,12 @@ class MemoryStore(Store):
             old = self._get(key)
             self._put(key, change(old), seconds)
         return old
+
+    def _admit(self, quota: Quota, key: str, size: int, gone: set[str], seconds: float) -> set[str]:
+        with self._lock:
+            _, ledger = self._ledgers.get(quota.name) or (0, _Ledger({}))
+            self._ledgers[quota.name] = time.monotonic() + seconds, ledger
+            return ledger.enter(quota, key, size, gone)
 
 
 class FileStore(Store):

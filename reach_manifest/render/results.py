@@ -8,8 +8,7 @@ from reach_manifest.core.result import Answer, Failure, Note, Repair, Result
 from reach_manifest.core.secrets import (
     MASK,
     Secrets,
-    secret_values,
-    sure_secrets,
+    issued_secrets,
     suspect_fields,
     without_issued_secrets,
     without_passwords,
@@ -65,7 +64,7 @@ def _masked_answers(context: CallContext, answer: Answer) -> tuple[Answer, Answe
     note = Note(_MASKED, "remark" if data is answer.data else "caveat")
     for_model = replace(answer, data=shown, notes=(*answer.notes, note))
     if context.is_step:  # its `select` may part them from the names that give them away
-        secrets.add(*secret_values(context.suspects, sure_secrets(tool.service)))
+        secrets.add(*issued_secrets(context.suspects, tool.service))
         return for_model, answer
     if context.parent:  # the model's own code
         return for_model, for_model

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import deepcopy
@@ -16,7 +16,7 @@ from reach_manifest.core.drivers import Driver
 from reach_manifest.core.jsondata import encodable
 from reach_manifest.core.result import Answer, Call, Failure, Note, Repair, Result
 from reach_manifest.core.rows import limits_rows
-from reach_manifest.core.secrets import Secrets
+from reach_manifest.core.secrets import Secrets, Suspects
 from reach_manifest.core.tool import Tool
 from reach_manifest.runtime import Runtime
 from reach_manifest.runtime.approval import Approval, Approver
@@ -60,7 +60,7 @@ class CallContext:
     approved_by: Approver | None = None
     deadline: float = float("inf")  # a `time.monotonic()`
     answer: Answer | None = None  # the last one that the tool got, not yet masked
-    suspects: Sequence[dict[str, Any]] = ()  # that answer's fields that could be secret
+    suspects: Suspects = field(default_factory=dict)  # in that answer
     notes: tuple[Note, ...] = ()  # what the model was told beside the data
     failure: Failure | None = None  # as it was raised, before any masking
     is_private: bool = False  # its arguments and result stay out of the audit log

@@ -11,8 +11,7 @@ from reach_manifest.core.caller import owner_of
 from reach_manifest.core.result import Note
 from reach_manifest.core.rows import Path
 from reach_manifest.core.secrets import (
-    secret_values,
-    sure_secrets,
+    issued_secrets,
     suspect_fields,
 )
 from reach_manifest.core.store import Quota, StoreError, digest
@@ -104,5 +103,5 @@ class Bookmark:
         """In the way to the next page, or in a field that the program is owed unmasked."""
         tool, way_on = self._context.tool, jsondata.dumps(reading.ahead)
         suspects = suspect_fields([page.data for page in reading.pages], tool)
-        is_issued = any(secret_values(suspects, sure_secrets(tool.service)))
+        is_issued = any(issued_secrets(suspects, tool.service))
         return is_issued or self._context.secrets.mask(way_on) != way_on

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ class AuditLog:
     def __init__(self, sink: AuditSink, *, has_results: bool = True) -> None:
         self.observer: Callable[[CallContext, str], None] | None = None  # told of each outcome
         self._has_results = has_results
+        self._size = 0  # of the file, after the last record that was written whole from here
         self._function = sink if callable(sink) else None
         self._file = None if sink is None or callable(sink) else Path(sink).expanduser().absolute()
 
@@ -58,7 +60,22 @@ class AuditLog:
         if logger.isEnabledFor(logging.INFO):
             logger.info("%s", line.decode(), extra={"audit": record})
         if self._file:
-            _append(self._file, line + b"\n")
+            self._append(self._file, line + b"\n")
+
+    def _append(self, path: Path, line: bytes) -> None:
+        """One appending write a record, which the system keeps whole among several processes."""
+        try:
+            file = _opened(path)
+        except FileNotFoundError:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            file = _opened(path)
+        with file:
+            size = file.tell() if file.seekable() else 0
+            if size not in (0, self._size) and _ends_torn(path):
+                line = b"\n" + line
+            if file.write(line) < len(line):
+                raise OSError(f"{path} has no room for a whole record")
+            self._size = size + len(line)
 
 
 def _record(context: CallContext, outcome: str, result: Result | None = None) -> Record:
@@ -110,15 +127,8 @@ def _never_raising(record: Record) -> Iterator[None]:
         logger.error("The audit record of %s was not written: %r", record["tool"], error)
 
 
-def _append(path: Path, line: bytes) -> None:
-    """One appending write a record, which the system keeps whole among several processes."""
-    if not path.parent.is_dir():
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with open(path, "ab", buffering=0, opener=partial(os.open, mode=0o600)) as file:
-        if file.seekable() and file.tell() and _ends_torn(path):
-            line = b"\n" + line
-        if file.write(line) < len(line):
-            raise OSError(f"{path} has no room for a whole record")
+def _opened(path: Path) -> FileIO:
+    return FileIO(path, "ab", opener=partial(os.open, mode=0o600))
 
 
 def _ends_torn(path: Path) -> bool:
