@@ -12,7 +12,6 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -55,6 +54,8 @@ def state_folder() -> Path:
 
 def digest(*parts: object) -> str:
     """A key that stands for these values and reveals none of them."""
+    from hashlib import sha256
+
     return sha256(ascii(parts).encode()).hexdigest()
 
 

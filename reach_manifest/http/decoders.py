@@ -208,22 +208,26 @@ def _xml(body: Body) -> Any:
     body.check_size(0, text.count("<") // 2)
     parse = partial(xmltodict.parse, force_list=tuple(body.lists), disable_entities=True)
     try:
-        data = parse(text)
+        levels = [*jsondata.levels(data := parse(text))]
+        body.check_size(len(levels), 0)
+        if any(_mixes_text_and_tags(value) for level in levels for value in level):
+            return parse(_with_prose_as_text(text))
     except (ExpatError, ValueError) as error:
         raise Undecodable(str(error)) from None
-    levels = [*jsondata.levels(data)]
-    body.check_size(len(levels), 0)
-    elements = (value for level in levels for value in level if type(value) is dict)
-    if any("#text" in e and any(key[0] not in "@#" for key in e) for e in elements):
-        return parse(_with_prose_as_text(text))
     return data
+
+
+def _mixes_text_and_tags(element: Any) -> bool:
+    has_text = type(element) is dict and "#text" in element
+    return has_text and any(key[0] not in "@#" for key in element)
 
 
 def _with_prose_as_text(xml: str) -> str:
     """Where text and tags mix, as in `Do <b>not</b> take`, their order must not be lost."""
-    from xml.dom.minidom import Text, parseString
+    from xml.dom.expatbuilder import parseString
+    from xml.dom.minidom import Text
 
-    document = parseString(xml)
+    document = parseString(xml, namespaces=False)
     for element in document.getElementsByTagName("*"):
         parts = element.childNodes
         has_text = any(isinstance(part, Text) and part.data.strip() for part in parts)

@@ -1,10 +1,12 @@
 """Any answer becomes data, and what is missing or damaged in it is said."""
 
 import gzip
+import random
 import time
 import zlib
 
 import brotli
+import httpx
 import pytest
 import zstandard
 
@@ -345,3 +347,41 @@ def test_a_long_list_inside_one_record_is_said_and_stops_no_chain(api, load):
     result = load({"get": READ, "make": CHANGE, "t": {"steps": steps}}, approve=True).call("t")
     assert result.ok
     assert "`refunds.data` is not the whole list" in result.caveats[0]
+
+
+SAMPLES = {
+    "application/json": b'{"next": "?p=2", "total": 3, "rows": [{"id": 1, "a": "\\ud83d"}, 1e9]}',
+    "application/x-ndjson": b'{"a": 1}\n[2, NaN]\n',
+    "text/csv; charset=gbk": b'a,"b"\r\n1,"x\n""y"\n',
+    "text/xml": b'<?xml version="1.0"?><r xmlns:n="u"><n:i a="1">x<b>y</b></n:i><![CDATA[z]]></r>',
+    "text/event-stream": b'event: a\nid: 1\nretry: 5\ndata: {"a": 1}\n\n',
+}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_damaged_answer_ends_in_a_result(load, seed):
+    chance = random.Random(seed)
+
+    def damaged(request):
+        kind, body = chance.choice([*SAMPLES.items()])
+        for _ in range(chance.randint(1, 4)):
+            start, other = chance.randrange(len(body) + 1), chance.choice([*SAMPLES.values()])
+            part = chance.choice(
+                [b"", chance.randbytes(2), other[chance.randrange(len(other)) :][:9]]
+            )
+            body = body[:start] + part + body[start + chance.randint(0, 5) :]
+        return httpx.Response(
+            chance.choice([200, 200, 206, 422]), content=body, headers={"content-type": kind}
+        )
+
+    paged = READ | {"paginate": {"next": "{{ data.next }}"}, "summary": "{{ data | length }}"}
+    records, transport = [], httpx.MockTransport(damaged)
+    box = load(
+        {"a": READ, "b": paged},
+        {"defaults": {"retry": 0}},
+        transport=transport,
+        audit=records.append,
+    )
+    for _ in range(50):
+        assert box.call(chance.choice("ab")).text.encode()
+    assert len(records) == 50
