@@ -24,8 +24,8 @@ async def run(context: CallContext) -> Answer:
     runner = import_module(f"reach_manifest.{module}").run
     with context.expression_errors():
         answer: Answer = await runner(context)
-        if not isinstance(action, Http) and (
-            failure := declared_failure(context, answer, is_change=context.is_change)
-        ):
+        if isinstance(action, Http):  # each of its pages has been judged already
+            return answer
+        if failure := declared_failure(context, answer, is_change=context.is_change):
             raise failure
     return answer

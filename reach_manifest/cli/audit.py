@@ -105,13 +105,11 @@ def _call_row(record: dict[str, Any]) -> dict[str, object]:
 
 
 def _tool_row(tool: str, figures: dict[str, Any]) -> dict[str, object]:
-    failures = figures["failures"]
+    failures, rate = figures["failures"], figures["success_rate"]
     return {
         "TOOL": tool,
         "CALLS": figures["calls"],
-        "OK": f"{min(figures['success_rate'], 0.99 if failures else 1):.0%}"
-        if figures["calls"]
-        else "",
+        "OK": "" if rate is None else f"{min(rate, 0.99 if failures else 1):.0%}",
         "REPAIRED": figures["repaired"],
         "P50 MS": figures["p50_ms"],
         "P95 MS": figures["p95_ms"],

@@ -86,14 +86,16 @@ def list_paths(data: Any) -> list[Path]:
         (*path, key)
         for path, holder in objects(data)
         for key, value in holder.items()
-        if type(value) is list
-        and not is_aside(key)
-        and not any(map(holds_paging, path[-1:] if _is_flat(value) else ()))
+        if type(value) is list and _could_be_rows(path, key, value)
     ]
 
 
-def _is_flat(items: list[Any]) -> bool:
-    return not (items and isinstance(items[0], dict))
+def _could_be_rows(path: Path, name: str, items: list[Any]) -> bool:
+    """A list of plain values under `meta` or `pageInfo` describes the page."""
+    if is_aside(name):
+        return False
+    has_records = bool(items) and isinstance(items[0], dict)
+    return has_records or not (path and holds_paging(path[-1]))
 
 
 def is_record(data: Any) -> bool:
@@ -268,21 +270,16 @@ def is_bare(data: Any, depth: int = _MOST_DEPTH) -> bool:
     """Whether it is an envelope with nothing in it, though it may lack even an empty list."""
     if type(data) is not dict or len(data) > _MOST_FIELDS or not depth:
         return False
-    for name, value in data.items():
-        if type(value) is dict:
-            is_wrapping = (holds_paging(name) and not list_paths(value)) or is_bare(
-                value, depth - 1
-            )
-        elif type(value) is list:
-            is_wrapping = not value
-        else:
-            values = _wrapping_values(name)
-            is_wrapping = value is None or bool(
-                values and re.fullmatch(values, str(value), re.IGNORECASE)
-            )
-        if not is_wrapping:
-            return False
-    return True
+    return all(_says_nothing(name, value, depth) for name, value in data.items())
+
+
+def _says_nothing(name: str, value: Any, depth: int) -> bool:
+    if type(value) is dict:
+        return (holds_paging(name) and not list_paths(value)) or is_bare(value, depth - 1)
+    if value is None or type(value) is list:
+        return not value
+    values = _wrapping_values(name)
+    return bool(values and re.fullmatch(values, str(value), re.IGNORECASE))
 
 
 def is_wrapping(name: str) -> bool:

@@ -36,13 +36,11 @@ async def sign(request: Request, entries: Sequence[Auth], logins: Logins) -> Req
 
 async def _basic(entry: Basic, logins: Logins) -> Credential:
     username, password = logins.text(entry.username), logins.text(entry.password)
-    # Where the user name is the key, the password is a filler.
-    is_key = password.lower() in FILLERS or (
-        _is_computed(entry.username) and not _is_computed(entry.password)
-    )
-    logins.context.secrets.add(
-        username if is_key else "", "" if password.lower() in (*FILLERS, username) else password
-    )
+    secrets, is_filler = logins.context.secrets, password.lower() in FILLERS
+    if is_filler or (_is_computed(entry.username) and not _is_computed(entry.password)):
+        secrets.add(username)  # it is the key
+    if not is_filler and password != username:
+        secrets.add(password)
     return Credential(basic_pair(username, password) if username or password else "", "Basic ")
 
 

@@ -269,9 +269,8 @@ class Endpoint:
         try:
             value = context.expand_setting(written, name) if is_setting else context.expand(written)
         except (MissingVariable, MissingField) as missing:
-            is_personal = isinstance(missing, MissingField) and (
-                is_setting or names_caller(written)
-            )
+            is_identity = is_setting or names_caller(written)
+            is_personal = is_identity and isinstance(missing, MissingField)
             names = (name, getattr(missing, "name", ""))
             if is_personal or any(is_secret_name(each, service) for each in names):
                 raise Failure("auth", f"The credentials are missing: {missing}") from missing

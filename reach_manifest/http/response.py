@@ -77,10 +77,8 @@ def read_answer(context: CallContext, reply: Reply, base_url: str, decoding: Dec
     if reply.stopped:
         said = f"The stream had not ended, and this is what had come when {reply.stopped}."
         notes.append(Note(said, "unfinished"))
-    if reply.status == HTTPStatus.PARTIAL_CONTENT and (
-        said_of_range := partial_content(reply.headers)
-    ):
-        notes.append(caveat(said_of_range))
+    if reply.status == HTTPStatus.PARTIAL_CONTENT and (part := partial_content(reply.headers)):
+        notes.append(caveat(part))
     return Answer(
         data=data,
         status=reply.status,

@@ -106,12 +106,11 @@ def _called_read(manifest: Manifest, path: DataPath, name: str, tools: dict[str,
     if (tool := _called(manifest, path, name, tools)) is None:
         return name
     action = tool.action
+    polls = isinstance(action, Http) and action.wait and action.wait.call
     if tool.effect != "read" or tool.needs_approval:
         message = f"`{name}` must be a read that needs no approval, since it is called unasked."
         manifest.report((*path, "call"), "conflicting-keys", message)
-    elif isinstance(action, Steps) or (
-        isinstance(action, Http) and action.wait and action.wait.call
-    ):
+    elif isinstance(action, Steps) or polls:
         message = f"`{name}` calls other tools itself. Name the one that answers."
         manifest.report((*path, "call"), "conflicting-keys", message)
     return tool.name

@@ -48,12 +48,8 @@ def leading_part(whole: Any, some: Any, one: Any) -> Any:
 
     `whole` was made from all the rows, `some` from those first rows alone, and `one` from one.
     """
-    if isinstance(whole, str):
-        return (
-            _leading_text(whole, some, one)
-            if isinstance(some, str) and isinstance(one, str)
-            else None
-        )
+    if isinstance(whole, str) and isinstance(some, str) and isinstance(one, str):
+        return _leading_text(whole, some, one)
     if isinstance(whole, list):
         return some if isinstance(some, list) and whole[: len(some)] == some else None
     if not (isinstance(whole, dict) and isinstance(some, dict) and whole.keys() == some.keys()):
@@ -85,11 +81,9 @@ def _leading_text(whole: str, some: str, one: str) -> str | None:
     if not all(map(_is_alike, reversed(rest), reversed(one.split("\n")))):
         return None
     footer = whole.rstrip().split("\n")[-len(rest) :] if rest else []
-    return (
-        "\n".join(whole_lines[: same[-1] + 1] + footer)
-        if all(map(_is_alike, rest, footer))
-        else None
-    )
+    if not all(map(_is_alike, rest, footer)):
+        return None
+    return "\n".join(whole_lines[: same[-1] + 1] + footer)
 
 
 def _is_alike(line: str, other: str) -> bool:

@@ -242,12 +242,9 @@ def _trust(route: Route) -> ssl.SSLContext:
             # Given no function, OpenSSL would ask for the password on the terminal.
             trust.load_cert_chain(file, tls.key or None, lambda: tls.password)
     except ssl.SSLError as error:
-        cause = (
-            "holds no PEM certificate"
-            if file == tls.ca
-            else "is not PEM, or its key or password does not fit"
-        )
-        raise ValueError(f"{file} {cause}") from error
+        if file == tls.ca:
+            raise ValueError(f"{file} holds no PEM certificate") from error
+        raise ValueError(f"{file} is not PEM, or its key or password does not fit") from error
     return trust
 
 

@@ -63,9 +63,7 @@ class Pager:
         self._limit = context.row_limit
         self._visited: list[Place] = []
         self._notes: list[Note] = []
-        self._may_have_ended = (
-            False  # the first page's `total` is its own length, so look once more
-        )
+        self._may_have_ended = False  # a `total` that is the first page's length does not tell
 
     async def read(self) -> Answer:
         """The rows after `skip_rows`, from as many pages as one call may read."""
@@ -157,9 +155,8 @@ class Pager:
             limits.all_pages if self._context.all_pages else self._rule.max_pages or limits.pages
         )
         new = sum(page.offset >= self._skip for page in reading.pages)
-        return (new < allowed or self._may_have_ended) and len(
-            reading.pages
-        ) - new <= _MOST_SKIPPED_PAGES
+        skipped = len(reading.pages) - new
+        return (new < allowed or self._may_have_ended) and skipped <= _MOST_SKIPPED_PAGES
 
     def _unseen(self, page: Page) -> int:
         """How many of a page's rows come after `skip_rows`."""

@@ -17,11 +17,11 @@ def merge_envelopes(pages: list[Page], path: Path, count: int) -> tuple[Any, lis
     A field that counts each page's rows becomes `count`.
     """
     varying: dict[str, None] = {}
+    counts = [str(page.count) for page in pages]
 
     def merge(values: list[Any], name: str) -> Any:
-        if len(values) == 1 or (
-            role_of(name) in _PLACE_ROLES and not isinstance(values[-1], list | dict)
-        ):
+        is_place = role_of(name) in _PLACE_ROLES and not isinstance(values[-1], list | dict)
+        if len(values) == 1 or is_place:
             return values[-1]
         values = [value for value in values if value not in (None, "")] or values[-1:]
         if all(isinstance(value, dict) for value in values):
@@ -37,9 +37,7 @@ def merge_envelopes(pages: list[Page], path: Path, count: int) -> tuple[Any, lis
             )
         if all(isinstance(value, bool) for value in values) and "incomplete" in words(name):
             return any(values)
-        if {"count", "total"} & {*words(name)} and [*map(str, values)] == [
-            str(page.count) for page in pages
-        ]:
+        if {"count", "total"} & {*words(name)} and [*map(str, values)] == counts:
             return count
         if any(value != values[-1] for value in values) and not is_wrapping(name):
             varying[name] = None
@@ -50,14 +48,13 @@ def merge_envelopes(pages: list[Page], path: Path, count: int) -> tuple[Any, lis
 
 def stale_fields(envelope: Any, cursor: Any) -> list[Path]:
     """The fields that tell the last page's place, which is not where the shown rows end."""
-    return [
-        (*path, name)
-        for path, holder in objects(envelope)
-        for name, value in holder.items()
-        if not isinstance(value, list)
-        and (
-            (role_of(name) in _PLACE_ROLES and not list_paths(value))
-            or (isinstance(cursor, str) and value == cursor)
-            or (name in ("links", "_links"))
-        )
-    ]
+
+    def is_stale(name: str, value: Any) -> bool:
+        if isinstance(value, list):
+            return False
+        if name in ("links", "_links") or (isinstance(cursor, str) and value == cursor):
+            return True
+        return role_of(name) in _PLACE_ROLES and not list_paths(value)
+
+    fields = ((path, *field) for path, holder in objects(envelope) for field in holder.items())
+    return [(*path, name) for path, name, value in fields if is_stale(name, value)]
