@@ -216,12 +216,16 @@ def _unpack(
 
 
 def _wrapped(value: object, tool: Tool, inputs: _Inputs) -> object:
-    """What is inside `[{…}]`, `{"arguments": {…}}` or `{"name": tool, "arguments": {…}}`."""
+    """What is inside `[{…}]` or `{"arguments": {…}}`, which may also name the tool.
+
+    A small model may also copy the frame of its schema: `{"type": "object", "properties": {…}}`.
+    """
     if isinstance(value, list):
         return value[0] if len(value) == 1 and isinstance(value[0], dict) else None
     if not isinstance(value, dict):
         return None
-    keys = [key for key in value if key != "name" or value[key] != tool.name]
+    labels = [("name", tool.name), ("type", "object")]
+    keys = [key for key in value if (key, value[key]) not in labels]
     if len(keys) != 1 or (key := keys[0]) in tool.params:
         return None
     inner = value[key]
