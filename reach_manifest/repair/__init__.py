@@ -224,7 +224,7 @@ def _wrapped(value: object, tool: Tool, inputs: _Inputs) -> object:
         return value[0] if len(value) == 1 and isinstance(value[0], dict) else None
     if not isinstance(value, dict):
         return None
-    labels = [("name", tool.name), ("type", "object")]
+    labels = [("name", tool.name), ("type", "object"), ("additionalProperties", False)]
     keys = [key for key in value if (key, value[key]) not in labels]
     if len(keys) != 1 or (key := keys[0]) in tool.params:
         return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from reach_manifest.core.config import Settings
+from reach_manifest.core.jsondata import as_text
 from reach_manifest.core.schema import ASSERTIONS, map_children, ref_name, types
 from reach_manifest.core.text import squashed, words
 from reach_manifest.core.tool import Http, Schema, Tool
@@ -33,9 +34,14 @@ _PLAIN = frozenset({"type", "description", "enum", "$ref"})
 
 _UPDATE_VERBS = frozenset({"update", "edit", "modify", "patch"})
 _IN_WORDS = (
-    'Plain words, exactly as the user said them ("last Tuesday", "in 5 days", "June 9"), '
-    "or an exact {}. The tool works out the date."
+    "Plain words, exactly as the user said them ({}), or an exact {}. The tool works out the date."
 )
+# By `prefer`. Without samples, a small model goes on working dates out for itself.
+_SAMPLE_WORDS = {
+    "past": '"last Tuesday", "5 days ago", "June 9"',
+    "future": '"next Tuesday", "in 5 days", "June 9"',
+    None: '"yesterday", "in 5 days", "9 June 2024"',
+}
 _EXACT = {"date": "date", "date-time": "timestamp"}
 _IN_ISO = "ISO 8601 is accepted."
 # Under these, a model that keeps to its schema could not write words.
@@ -46,6 +52,11 @@ _ONLY_A_LAYOUT = re.compile(
     r"(?:(?:this|is|an?|the|in|as|must|be|string|date|time|timestamp|format|formatted"
     r"|iso.?8601|rfc.?3339|yyyy[-:ymdthsz]*)\b[-\s:,`'\"()]*){1,15}(?:\.(?!\S)|$)",
     re.IGNORECASE,
+)
+# A sentence that may only list an enum's values, as in "Either `open` or `closed`."
+_A_LIST = re.compile(
+    r"(?:^|(?<=\.)\s+)(?:Either|(?:Can|Must) be (?:one of|either)|One of|\w+ values(?: are)?):? "
+    r"([^.]{1,300})(?:\.(?!\S)|$)"
 )
 
 
@@ -79,6 +90,8 @@ class Pruner:
             text = node.pop("description", "").strip()
         else:
             node, text = self._rewrite(schema)
+        if "enum" in node:
+            text = _without_list(text, node["enum"])
         if text:
             node["description"] = text
         if "$ref" in node:
@@ -137,7 +150,7 @@ class Pruner:
         schema["description"] = _ONLY_A_LAYOUT.sub("", schema.get("description", ""))
         # A sample date is of no use beside words, and a weak model would copy it.
         schema["examples"] = [e for e in schema.get("examples", ()) if not literal(e)[0].isdigit()]
-        return schema, _IN_WORDS.format(_EXACT[form])
+        return schema, _IN_WORDS.format(_SAMPLE_WORDS[schema.get("prefer")], _EXACT[form])
 
 
 def untitled(schema: Any, name: str) -> Any:
@@ -155,6 +168,15 @@ def _is_update(tool: Tool) -> bool:
     if isinstance(tool.action, Http) and tool.action.method in ("PATCH", "PUT"):
         return True
     return tool.effect != "read" and not _UPDATE_VERBS.isdisjoint(words(tool.name))
+
+
+def _without_list(description: str, enum: list[Any]) -> str:
+    """A description without the sentence that only lists the enum's values again."""
+    if listing := _A_LIST.search(description):
+        listed = set(re.split(r"""[\s,`'"]+""", listing[1])) - {"", "or", "and"}
+        if listed == {as_text(value) for value in enum}:
+            return (description[: listing.start()] + description[listing.end() :]).strip()
+    return description
 
 
 def _without(schema: Schema, *keywords: str) -> Schema:

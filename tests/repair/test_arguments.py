@@ -36,7 +36,7 @@ TEXT = json.dumps(CALL, ensure_ascii=False)
         [CALL],
         {"arguments": CALL},
         {"find_orders": CALL},
-        {"type": "object", "properties": CALL},
+        {"type": "object", "additionalProperties": False, "properties": CALL},
         {"name": "find_orders", "arguments": TEXT},
     ],
 )
