@@ -83,7 +83,7 @@ def _coverage(answer: Answer) -> list[Note]:
         return []
     last = page.skipped + len(rows_at(answer.data, page.path) or ())
     held = f"The kept result holds the tool's rows {page.skipped + 1} to {last}"
-    if page.more or page.skipped:
+    if page.more or page.skipped or page.start:
         rest = "and more follow" if page.more else "but not those before"
         return [caveat(f"{held}, {rest}. A count or total of it is NOT that of all the rows.")]
     return [Note(f"{held}.")]

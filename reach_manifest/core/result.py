@@ -144,6 +144,7 @@ class Rows:
     skipped: int
     more: bool
     total: int | None = None  # of all rows, where the API gives one
+    start: str | None = None  # the argument, such as `page`, by which the call began midway
     stale: tuple[tuple[str, ...], ...] = ()  # the fields that tell the last page's place
 
 

@@ -14,9 +14,11 @@ def continuation(page: Rows, shown: int, fetched: int, *, is_summed: bool = Fals
     """Say which rows the text has. A summary `is_summed` over all that were fetched."""
     first, last = page.skipped + 1, page.skipped + shown
     more = shown < fetched or page.more
-    if not (more or page.skipped):
+    if not (more or page.skipped or page.start):
         return []
     span = f"This covers rows {first} to {last}"
+    if page.start:
+        span += f", counted from the given `{page.start}`"
     if not more:
         span += ", the last ones"
     elif page.total:

@@ -257,6 +257,28 @@ def test_a_reading_that_starts_midway_is_not_said_to_fall_short(api, load):
     assert load({"t": tool}).call("t", {"page": 9}).caveats == ()
 
 
+@pytest.mark.parametrize(
+    ("page", "first", "said"),
+    [
+        (1, {}, "rows 1 to 10 of 95. For more"),
+        (2, {}, "rows 1 to 10, counted from the given `page`. For more"),
+        (10, {}, "rows 1 to 5, counted from the given `page`, the last ones."),
+        (1, {"minimum": 0}, "rows 1 to 10, counted from the given `page`. For more"),
+    ],
+)
+def test_rows_of_a_chosen_page_are_placed_in_the_whole_list(api, load, page, first, said):
+    api.answer(lambda seen: Reply(by_number(seen), headers={"x-total-count": "95"}))
+    rule = {"param": "page", "next": "{{ args.page + 1 if data | length == 10 }}", "max_pages": 1}
+    tool = {"http": "GET /", "params": {"page": INTEGER | first}, "paginate": rule}
+    assert said in load({"t": tool}).call("t", {"page": page}).text
+
+
+def test_skipping_past_the_end_tells_how_many_rows_there_are(api, load):
+    api.answer(by_link)
+    tool = {"http": "GET /", "paginate": {"next": "link"}}
+    assert "no rows after the first 95." in load({"t": tool}).call("t", {"skip_rows": 400}).text
+
+
 def test_a_cut_summary_keeps_its_footer_and_says_what_that_is_of(api, load):
     api.answer(by_link)
     summary = "{% for r in data %}{{ r.id }} {{ r.note }}\n{% endfor %}Total: {{ data | length }}"

@@ -29,7 +29,7 @@ from reach_manifest.core.rows import (
 from reach_manifest.core.rules import Paging
 from reach_manifest.core.schema import types
 from reach_manifest.core.text import clip, first_few
-from reach_manifest.core.tool import SKIP_ROWS
+from reach_manifest.core.tool import SKIP_ROWS, Param
 from reach_manifest.expressions import ExpressionError
 from reach_manifest.http.exchange import Exchange
 from reach_manifest.http.paging.envelopes import merge_envelopes, stale_fields
@@ -300,7 +300,8 @@ class Pager:
             names = first_few([f"`{clip(name, 40)}`" for name in varying], 5)
             notes.append(caveat(f"The pages differ in {names}, of which this has the last page's."))
         totals = (page.total for page in pages if page.total is not None)
-        total = None if self._starts_midway() else min(totals, default=None)
+        start = self._midway_argument()
+        total = None if start else min(totals, default=None)
         if reading.dead_end:
             notes.append(Note(f"There may be more rows. {reading.dead_end}", "unfinished"))
         elif not more and total is not None and total > last.end:
@@ -308,8 +309,9 @@ class Pager:
             notes.append(Note(said, "unfinished"))
         span = Rows(
             path=path,
-            skipped=self._skip,
+            skipped=min(self._skip, last.end),
             more=more,
+            start=start,
             total=total if (total or 0) >= last.end + bool(reading.ahead) else None,
             stale=tuple(stale_fields(envelope, last.cursor)),
         )
@@ -322,14 +324,16 @@ class Pager:
             notes=tuple(dict.fromkeys(notes)),
         )
 
-    def _starts_midway(self) -> bool:
-        """Whether the model chose the first page itself, so that row 1 here is not the list's."""
-        given, params = self._context.checked or {}, self._context.tool.params
-        return any(
-            name == self._rule.param or role_of(params[name].wire) in (*_POSITIONS, "cursor")
-            for name in given
-            if name != SKIP_ROWS
-        )
+    def _midway_argument(self) -> str | None:
+        """The argument by which the model chose a later page, so that row 1 is not the list's."""
+        for name, value in (self._context.checked or {}).items():
+            if name == SKIP_ROWS:
+                continue
+            param = self._context.tool.params[name]
+            is_place = name == self._rule.param or role_of(param.wire) in (*_POSITIONS, "cursor")
+            if is_place and not _is_first_page(param, value):
+                return name
+        return None
 
 
 def _rows_of(answer: Answer, path: Path, *, is_first: bool) -> list[Any] | None:
@@ -345,6 +349,13 @@ def _rows_of(answer: Answer, path: Path, *, is_first: bool) -> list[Any] | None:
         return None
     more = more_rows(data, path, {})
     return [] if not is_first or is_bare(data) or more.is_last or more.sign else None
+
+
+def _is_first_page(param: Param, value: Any) -> bool:
+    """Whether a value, such as `page=1` or `offset=0`, only spells out where the list starts."""
+    usual = int(role_of(param.wire) == "page")
+    first = param.schema.get("server_default", param.schema.get("minimum", usual))
+    return role_of(param.wire) in _POSITIONS and str(value) in ("0", str(first))
 
 
 def _is_position(name: str, value: Any, rows: list[Any]) -> bool:
