@@ -1,15 +1,18 @@
 """Credentials: what each type of `auth` adds to a request."""
 
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec.structs import astuple
 
 from reach_manifest.core.media import JSON
 from reach_manifest.core.result import Failure
 from reach_manifest.core.rules import ApiKey, Auth, Basic, Bearer, Login, OAuth2, PlacedAuth
 from reach_manifest.core.secrets import FILLERS, without_scheme
 from reach_manifest.core.tool import BODY_METHODS
-from reach_manifest.expressions import is_template
+from reach_manifest.expressions import is_template, variable_names
 from reach_manifest.http import encode
 from reach_manifest.http.encode import header_value
 from reach_manifest.http.logins import Logins, TokenRequest, basic_pair
@@ -31,7 +34,14 @@ async def sign(request: Request, entries: Sequence[Auth], logins: Logins) -> Req
             # The variable may hold its own prefix, as in "token abc".
             logins.context.secrets.add(credential.token, without_scheme(credential.token))
             request = _carrying(request, credential)
+        else:
+            logins.unset |= dict.fromkeys(_empty_variables(entry))
     return request
+
+
+def _empty_variables(entry: Auth) -> list[str]:
+    texts = (value for value in astuple(entry) if isinstance(value, str))
+    return [name for text in texts for name in variable_names(text) if not os.environ.get(name)]
 
 
 async def _basic(entry: Basic, logins: Logins) -> Credential:

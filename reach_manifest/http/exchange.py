@@ -101,6 +101,8 @@ class Exchange:
         attempts = []
         while isinstance(outcome := await self._attempt(request), FailedAttempt):
             attempts.append(outcome)
+            if outcome.token_refused and (unset := self.endpoint.logins.unset):
+                outcome.failure.message += f" A credential was not sent: set {', '.join(unset)}."
             renewed = outcome.token_refused and self.endpoint.logins.renew()
             if renewed and self._retries.is_safe(outcome):
                 continue

@@ -81,6 +81,16 @@ def test_a_missing_variable_is_named(api, load):
     assert not api.seen
 
 
+def test_a_refusal_names_the_optional_variable_that_is_not_set(api, load, monkeypatch):
+    api.answer(Reply({}, status=401))
+    box = load(TOOL, {"auth": {"type": "bearer", "token": "${MAY_BE_SET:-}"}})
+    assert "A credential was not sent: set MAY_BE_SET." in box.call("t").error.message
+    monkeypatch.setenv("MAY_BE_SET", "a-wrong-token")
+    result = box.call("t")
+    assert result.error.kind == "auth"
+    assert "MAY_BE_SET" not in result.text
+
+
 def test_the_callers_auth_replaces_the_manifests(api, load):
     class Signer(httpx.Auth):
         def auth_flow(self, request):
