@@ -22,6 +22,7 @@ _ACTION = re.compile(
     "(get|list|search|find|query|count|create|add|save|update|edit|set|delete|remove|cancel|send"
     "|start|stop|close|approve|upload|download|import|export|login|logout)(_|$)"
 )
+_PLURAL_OF_IE = re.compile("(movie|cookie|calorie|selfie|zombie|rookie)s$")
 # Of the inputs that share a name, the first here keeps it.
 _PRECEDENCE = ("path", "query", "body", "payload", "header", "cookie")
 
@@ -96,6 +97,10 @@ def short_name(route: str) -> str:
 
 def singular(noun: str) -> str:
     """Of a regular English plural. Any other word stays as it is."""
+    if _PLURAL_OF_IE.search(noun):
+        return noun[:-1]
+    if noun.endswith(("series", "species")):
+        return noun
     if noun.endswith("ies") and len(noun) > 4:
         return f"{noun[:-3]}y"
     return re.sub(r"(?<=ss|ch|sh)es$|(?<=x)es$|(?<=[^siu])s$", "", noun)

@@ -58,6 +58,8 @@ _VARIABLES = {
 _KINDS = {"bearer": "bearer token", "basic": "basic login", "oauth2": "OAuth client"}
 # In a query, these name either an application or its key.
 _MAY_BE_KEYS = ("appid", "ak")
+# These mostly name a field or a row, as in `primaryKey=id`. Only the value can show a secret.
+_FIELD_KEY = re.compile("(primary|foreign|unique|group|order|row|range|hash|cache|filter)key")
 # What comes before a secret in a header, as in `Bearer abc` and `Token token=abc`.
 _OPENING = r"([A-Za-z][A-Za-z-]{1,15}) +(token=(?=[\w{]))?\S"
 _SERVER = re.compile(r"((?:[^/]*://)?[^/]*)(.*)", re.DOTALL)
@@ -176,6 +178,8 @@ class Samples:
 
     def _holds_credential(self, pair: Pair, where: str) -> bool:
         value = self.values.filled(pair.value)
+        if _FIELD_KEY.fullmatch(squashed(pair.name)):
+            return looks_random(value) or bool(secrets_in(value)) or "{{" in value
         if is_credential(pair.name):
             is_search_word = pair.name == "key" and (" " in value or not value.isascii())
             return not is_search_word

@@ -180,6 +180,9 @@ def test_no_credential_of_a_collection_reaches_the_manifest(cli, tmp_path, item)
          {"sack_id": "1", "tag": ["x", "y"]}, "POST /sacks/1/cancel", b"tag=x&tag=y"),
         ("curl -X POST 'URL/sacks?uploads&kg=1'", "create_sack", {"kg": "2"},
          "POST /sacks?uploads&kg=2", b""),
+        ("curl -X POST 'URL/movies?primaryKey=id'", "create_movie", {"primaryKey": "isbn"},
+         "POST /movies?primaryKey=isbn", b""),
+        ("curl URL/series/7", "get_series", {"series_id": "8"}, "GET /series/8", b""),
         ("""curl URL/rpc --json '{"jsonrpc": "2.0", "method": "a"}'""", "create_rpc",
          {"method": "b"}, "POST /rpc", b'{"jsonrpc":"2.0","method":"b"}'),
         ("""curl URL/ask --json '{"query": "query($ID: ID) { a(id: $ID) }"}'""", "create_ask", {},
@@ -207,6 +210,7 @@ def test_a_curl_command_becomes_a_tool(api, cli, command, name, arguments, line,
         ),
         (f"-b 'sid={SECRET}; theme=dark'", {"COOKIE": "sid=1"}, "cookie", "sid=1"),
         ("-H 'X-Mill: 9f8e7d6c5b4a9f8e7d6c5b4a9f'", {"KEY": "k"}, "x-mill", "k"),
+        ("-H 'Primary-Key: 9f8e7d6c5b4a9f8e7d6c5b4a9f'", {"KEY": "k"}, "primary-key", "k"),
     ],
 )
 def test_a_commands_credentials_become_variables(
