@@ -44,7 +44,10 @@ def _tool_changes(old: Tool, new: Tool) -> Iterator[str]:
         yield f"renamed from {old.name}"
     yield from _differences("", _facts(old), _facts(new))
     if isinstance(old.action, Http) and isinstance(new.action, Http):
-        yield from _differences("", _facts(old.action), _facts(new.action))
+        before, after = _facts(old.action), _facts(new.action)
+        if old.service.is_document != new.service.is_document:  # only a manifest has credentials
+            before |= {key: after[key] for key in ("auth", "own_auth")}
+        yield from _differences("", before, after)
     elif old.action != new.action:
         yield "what it runs has changed"
     for name in filter(new.params.__contains__, old.params):

@@ -146,6 +146,7 @@ class Service:
     description: str = ""
     prefix: str = ""  # of its tools' names
     folder: Path | None = None
+    is_document: bool = False  # an API's own description, loaded with no manifest
     timezone: str | None = None
     date_order: str | None = None
     # `secret` and `not_secret`, in lower case and without separators.

@@ -144,6 +144,7 @@ def _service(manifest: Manifest) -> Service:
         description=data.get("description", ""),
         prefix=data.get("prefix") or "",
         folder=manifest.folder,
+        is_document=manifest.linked is manifest.document,
         timezone=zone,
         date_order=data.get("date_order"),
         secret_names={

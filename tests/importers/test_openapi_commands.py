@@ -248,6 +248,12 @@ def test_diff_is_quiet_when_nothing_changed(cli):
     assert (done.exit_code, done.stdout) == (0, "")
 
 
+def test_diff_finds_a_fresh_import_level_with_its_document(cli):
+    assert cli("import", "api.json", "-o", "fresh.yaml").exit_code == 0
+    done = cli("diff", "fresh.yaml", "api.json")
+    assert (done.exit_code, done.stdout) == (0, "")
+
+
 def test_diff_shows_no_secret(cli, tmp_path):
     for name in ("old", "new"):
         tool = {"http": "GET /", "params": {"key": {"value": f"{name}-secret"}}}
