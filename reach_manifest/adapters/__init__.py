@@ -17,6 +17,7 @@ from reach_manifest.core import jsondata
 from reach_manifest.core.drivers import Driver
 from reach_manifest.core.result import Call, Failure, Result
 from reach_manifest.core.store import MemoryStore, Quota, digest
+from reach_manifest.core.text import needs_extra
 from reach_manifest.core.tool import Schema, Tool
 from reach_manifest.runtime.approval import Approval, Ticket, program_verdict
 from reach_manifest.toolbox import Toolbox, Toolset, box_of, perform, prepare, refuse, runtime_of
@@ -37,7 +38,7 @@ def adapt(toolset: Toolset, framework: str) -> Any:
     try:
         module = import_module(f"{__name__}.{framework.replace('-', '_')}")
     except ModuleNotFoundError as error:
-        raise ImportError(f'{error}. Install the extra: pip install ".[{framework}]"') from error
+        raise ImportError(needs_extra("This adapter", framework)) from error
     return module.adapt(Adapter(toolset))
 
 

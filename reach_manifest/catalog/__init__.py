@@ -31,7 +31,7 @@ from reach_manifest.core.drivers import BLOCKING, Driver
 from reach_manifest.core.lazy import lazy
 from reach_manifest.core.result import Answer, Call, Failure, Note, Result
 from reach_manifest.core.store import MemoryStore
-from reach_manifest.core.text import clip
+from reach_manifest.core.text import clip, needs_extra
 from reach_manifest.core.tool import SKIP_ROWS, Tool
 from reach_manifest.render.results import result_of
 from reach_manifest.runtime.approval import Approval
@@ -54,7 +54,7 @@ class Catalog(Toolset):
 
     def __init__(self, box: Toolbox, *, search: bool | None = True, code: bool = False) -> None:
         if code and not find_spec("pydantic_monty"):
-            raise ImportError('run_code needs pydantic-monty. Install it: pip install ".[code]"')
+            raise ImportError(needs_extra("run_code", "code"))
         self.box = box
         self._code = code
         self._search = search

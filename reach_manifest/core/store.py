@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from reach_manifest.core import jsondata
+from reach_manifest.core.text import needs_extra
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -280,7 +281,7 @@ class RedisStore(Store):
         try:
             import redis
         except ImportError:
-            raise StoreError('A store needs the `redis` extra: pip install ".[redis]"') from None
+            raise StoreError(needs_extra("A store", "redis")) from None
         try:
             self.client: Any = redis.Redis.from_url(
                 url, socket_timeout=_REDIS_SECONDS, socket_connect_timeout=_REDIS_SECONDS

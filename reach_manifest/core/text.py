@@ -23,6 +23,14 @@ _OPENERS = frozenset('"[{ ')
 _quote = json.JSONEncoder(ensure_ascii=False).encode
 
 
+def needs_extra(feature: str, extra: str) -> str:
+    """The message for a feature whose optional dependencies are not installed."""
+    return (
+        f"{feature} needs the `{extra}` extra. "
+        f'In the folder of reach-manifest\'s source, run: pip install ".[{extra}]"'
+    )
+
+
 def clip(text: str, room: int, *, at_sentence: bool = False) -> str:
     """Shorten text to `room` characters, of which the last is an ellipsis.
 

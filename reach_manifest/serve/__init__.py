@@ -2,11 +2,11 @@
 
 from importlib.util import find_spec
 
-if find_spec("mcp") is None:
-    raise ImportError(
-        "Serving over MCP needs the `mcp` extra. In the folder of reach-manifest's source, run: "
-        'pip install ".[mcp]"'
-    )
+from reach_manifest.core.text import needs_extra
+
+# Another extra may have brought `mcp` along, without the rest of what a server needs.
+if not (find_spec("mcp") and find_spec("prometheus_client")):
+    raise ImportError(needs_extra("Serving over MCP", "mcp"))
 
 from reach_manifest.serve.auth import KnownClients, SetupError, SignIn
 from reach_manifest.serve.http import asgi_app, run_http

@@ -195,8 +195,10 @@ def test_a_port_in_use_is_said(cli, shop_file):
     assert "in use" in ran.stderr
 
 
-def test_without_the_extra_it_says_how_to_install(shop_file):
-    program = "import sys; sys.modules['mcp'] = None; from reach_manifest.cli import main; main()"
+@pytest.mark.parametrize("missing", ["mcp", "prometheus_client"])
+def test_without_the_extra_it_says_how_to_install(shop_file, missing):
+    hide = f"import sys; sys.modules[{missing!r}] = None"
+    program = f"{hide}; from reach_manifest.cli import main; main()"
     ran = subprocess.run(
         [sys.executable, "-c", program, "serve", shop_file()], capture_output=True, text=True
     )
