@@ -35,9 +35,10 @@ _MOST_LOOKUPS = 3  # scripts, and then files of settings, that are read for one 
 _HOW_TO_SIGN_IN = "Give a login in the URL, or a token with `import --header`."
 
 # `url: "…"` in Swagger UI's settings and Scalar's, and the attributes of Redoc, RapiDoc and others.
+# Scalar's `data-url` is on a script. On any other element, such as a menu item, it is no document.
 _ADDRESS = re.compile(
-    r"""(?:(?<![\w.-])url["']?\s*[:=]|Redoc\.init\(|(?:spec-?url|data-url|data-source"""
-    r"""|apiDescriptionUrl)["']?\s*[:=])\s*["'`]([^"'`<>{}\n]{1,500})["'`]""",
+    r"""(?:(?<![\w.-])url["']?\s*[:=]|Redoc\.init\(|(?:spec-?url|data-source"""
+    r"""|<script[^<>]{0,500}data-url|apiDescriptionUrl)["']?\s*[:=])\s*["'`]([^"'`<>{}\n]{1,500})["'`]""",
     re.IGNORECASE,
 )
 _SETTINGS = re.compile(r"""configUrl["']?\s*[:=]\s*["'`]([^"'`<>{}\s]{1,500})""")
@@ -160,7 +161,10 @@ class _Page:
             raise self._refusal(f"shows a document on another origin: {_listed(elsewhere)}.")
         if re.search("""type=["']?password""", self._html):
             raise self._refusal(f"asks you to sign in. {_HOW_TO_SIGN_IN}")
-        raise self._refusal("names no OpenAPI document. Give the address of its JSON or YAML.")
+        raise self._refusal(
+            "names no OpenAPI document. Give the address of the API's documentation page, "
+            "or of its JSON or YAML."
+        )
 
     def _addresses(self, text: str) -> Iterator[list[str]]:
         """The documents' addresses, from one place after another, in the order that they count."""

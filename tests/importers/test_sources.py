@@ -29,6 +29,7 @@ def serve(api, files):
 PAGES = {
     "Swagger UI": {"/a/docs": page("<script>SwaggerUIBundle({url: '/a/my\\u002Dapi'})</script>")},
     "Redoc": {"/a/docs": page('<redoc spec-url="my-api"></redoc>')},
+    "Scalar": {"/a/docs": page('<a data-url="/?lang=de"></a><script data-url="my-api"></script>')},
     "in the query": {"/a/docs?url=/a/my-api": page(PETSTORE)},
     "springdoc": {
         "/a/swagger-ui/index.html": page('<script src="./swagger-initializer.js"></script>'),
@@ -58,6 +59,7 @@ def test_a_documentation_page_leads_to_its_document(api, files):
         ("urls: [{url: '/v1.json'}, {url: '/v2.json'}]", "several documents. Give one: .*v2.json"),
         ("url: 'OTHER/api.json'", "on another origin: .*api.json"),
         (PETSTORE, "web page that names no OpenAPI document"),
+        ('<a data-url="/?lang=de"></a><a data-url="/?lang=fr"></a>', "names no OpenAPI document"),
         ("<input type=password>", "asks you to sign in"),
     ],
 )
