@@ -104,6 +104,14 @@ def test_an_argument_keeps_its_words_and_loses_its_markup(written, expected):
     assert tool["params"]["q"]["description"] == expected
 
 
+def test_a_bodys_example_lends_its_layouts_and_not_its_prose():
+    sample = {"tag": "v1.0", "at": "2026-05-01 10:00", "title": "Found a bug"}
+    media = {"schema": obj(**dict.fromkeys(sample, TEXT)), "example": sample}
+    operation = {"operationId": "act", "requestBody": {"content": {"application/json": media}}}
+    params = converted(spec({"/a": {"post": operation}})).data["tools"]["act"]["params"]
+    assert [name for name in params if "examples" in params[name]] == ["tag", "at"]
+
+
 def test_a_fault_costs_only_its_own_place_and_says_where():
     raw = b"""openapi: 3.0.0
 paths:

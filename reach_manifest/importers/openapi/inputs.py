@@ -36,6 +36,7 @@ _STYLES = {  # the default comes first
     "header": ("simple", *_DELIMITED),
     "cookie": ("form", "cookie"),
 }
+_PROSE = re.compile(r"(?:^| )[^\W\d_]+ [^\W\d_]+\.?(?: |$)")  # two words in a row
 _MAX_EXAMPLES = 3
 _FORM_STYLES = ("form", "deepObject", "spaceDelimited", "pipeDelimited", "tabDelimited")
 _FILE: Schema = {"type": "string", "format": "binary"}
@@ -311,8 +312,13 @@ def _lists_every_field(whole: Node) -> bool:
 
 
 def _is_telling(example: Any, schema: Schema) -> bool:
-    """Whether a field of the body's example is worth showing with its parameter."""
-    return isinstance(example, str) and 0 < len(example) <= 60 and "enum" not in schema
+    """Whether a field of the body's example is worth showing with its parameter.
+
+    Prose is not: it shows no layout, and a model takes it as a cue to invent some of its own.
+    """
+    if not isinstance(example, str) or "enum" in schema:
+        return False
+    return 0 < len(example) <= 60 and not _PROSE.search(example)
 
 
 def _rule(schemas: Schemas, whole: Node, fields: Node, at: DataPath) -> str | None:
