@@ -42,7 +42,7 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
 def _define(compiled: Compiled, report: Report) -> Json:
-    return {"type": "function", "function": _function(compiled, report)}
+    return {"type": "function", "function": _chat_function(compiled, report)}
 
 
 def _define_strict(compiled: Compiled, report: Report) -> Json:
@@ -51,11 +51,19 @@ def _define_strict(compiled: Compiled, report: Report) -> Json:
         schema = transformer.schema()
     except openai_strict.NotStrict as cause:
         report.add("not-strict", f"{compiled.name}.{transformer.param}".rstrip("."), str(cause))
-        return {"type": "function", "function": _function(compiled, report) | {"strict": False}}
+        return {
+            "type": "function",
+            "function": _chat_function(compiled, report) | {"strict": False},
+        }
     for param, keyword in transformer.moved:
         report.add("constraint-moved", f"{compiled.name}.{param}", keyword)
     function = {"name": compiled.name, "description": compiled.description, "parameters": schema}
     return {"type": "function", "function": function | {"strict": True}}
+
+
+def _chat_function(compiled: Compiled, report: Report) -> Json:
+    function = _function(compiled, report)
+    return function | {"parameters": openai_local.for_small_models(function["parameters"])}
 
 
 def _function(compiled: Compiled, report: Report) -> Json:

@@ -42,6 +42,7 @@ _UNFOLLOWED = (
 )
 _REWRITTEN = NESTING | {"$ref", "const", "required", *_UNFOLLOWED}
 _ANY = {"description": "Any value."}  # llama.cpp takes `{}` for an object
+_OPTIONAL = "(Optional, omit unless needed)"
 _PLAIN_NAME = re.compile(r"[\w .:/$@#-]*", re.ASCII)
 _CLOSING = ("properties", "additionalProperties")  # with either, llama.cpp allows no other field
 _OPENING = ("$ref", "patternProperties")  # either may allow fields that are not listed
@@ -74,6 +75,20 @@ REFUSES: dict[str, Callable[[Any], object]] = {
         ("minLength", "maxLength", "minItems", "maxItems"), lambda most: most > _MOST_REPEATS
     ),
 }
+
+
+def for_small_models(root: Schema) -> Schema:
+    """A tool's schema for a model that reads it as text, as local servers show it.
+
+    Such a model overlooks `required` and invents a value for each argument, so the optional ones
+    say that they are. It also begins its arguments as the schema begins, so `type` is not first.
+    """
+    properties = dict(root["properties"])
+    for name in properties.keys() - root.get("required", ()):
+        description = f"{_OPTIONAL} {properties[name].get('description', '')}".rstrip()
+        properties[name] = properties[name] | {"description": description}
+    rest = {key: value for key, value in root.items() if key not in ("properties", "type")}
+    return {"properties": properties, **rest, "type": root["type"]}
 
 
 class Simplifier:

@@ -87,6 +87,29 @@ def test_a_description_says_each_fact_once(param, text, added):
     assert root(box, "openai")["properties"]["p"]["description"] == text + added
 
 
+@pytest.mark.parametrize(
+    ("listing", "left"),
+    [
+        (" Either `open` or `closed`.", ""),
+        (" Can be one of: open, closed", ""),
+        (" Either `open` or a date.", " Either `open` or a date."),
+    ],
+)
+def test_a_description_does_not_list_the_enum_again(listing, left):
+    box = load({"p": {"enum": ["open", "closed"], "description": f"The state.{listing}"}})
+    assert root(box, "mcp")["properties"]["p"]["description"] == f"The state.{left}"
+
+
+def test_a_local_model_is_told_which_arguments_to_leave_out():
+    text = {"type": "string", "description": "Text."}
+    box = load({"title": text, "body": text | {"optional": True}})
+    shown = root(box, "openai")
+    assert next(iter(shown)) == "properties"
+    assert shown["properties"]["title"] == text
+    assert shown["properties"]["body"]["description"] == "(Optional, omit unless needed) Text."
+    assert "omit" not in json.dumps(root(box, "openai-strict"))  # which can leave nothing out
+
+
 DUE = {
     "type": "string",
     "format": "date-time",
@@ -102,6 +125,12 @@ def test_a_date_is_asked_for_in_the_users_words(dialect):
     assert shown["description"].startswith("When it is due. ")
     assert "words" in shown["description"]
     assert not re.search("2012|YYYY", shown["description"])
+
+
+@pytest.mark.parametrize(("prefer", "words"), [("past", "ago"), ("future", "next")])
+def test_the_sample_words_point_the_way_that_a_date_does(prefer, words):
+    shown = root(load({"p": DUE | {"prefer": prefer}}), "mcp")["properties"]["p"]
+    assert re.findall("ago|next", shown["description"]) == [words]
 
 
 def test_a_server_for_others_asks_for_words_only_if_it_knows_their_zone():
@@ -127,7 +156,7 @@ def test_an_update_shows_no_default(dialect):
 
 def test_an_update_says_what_it_sends_unasked():
     box = load({"notify": {"type": "boolean", "default": True}}, http="PUT /it")
-    shown = root(box, "openai")["properties"]["notify"]
+    shown = root(box, "responses")["properties"]["notify"]
     assert shown == {"type": "boolean", "description": "Left out, it becomes true."}
 
 
