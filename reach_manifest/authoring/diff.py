@@ -10,7 +10,8 @@ from reach_manifest.core.schema import resolve
 from reach_manifest.core.tool import Http, Param, Schema, Tool
 
 _NAMED_APART = {"name", "params", "service", "cache", "action", "schema", "home", "approval"}
-_NAMED_APART |= {"operation_id", "signer", "returns"}
+_NAMED_APART |= {"operation_id", "signer", "returns", "lookups"}
+_SHOWN_AS = {"exact_schema": "the id's schema"}
 # These are long, or may hold a secret, so their values are not shown.
 _UNSHOWN = {"description", "summary", "examples", "meanings", "auth", "headers", "value"}
 _UNSHOWN |= {"base_url"}
@@ -57,7 +58,8 @@ def _tool_changes(old: Tool, new: Tool) -> Iterator[str]:
 
 def _facts(record: Tool | Http | Param) -> dict[str, Any]:
     skipped = _NAMED_APART | {"required"}  # the tool's schema says which are
-    return {f.name: getattr(record, f.name) for f in fields(record) if f.name not in skipped}
+    names = [field.name for field in fields(record) if field.name not in skipped]
+    return {_SHOWN_AS.get(name, name): getattr(record, name) for name in names}
 
 
 def _schema_changes(old: Tool, new: Tool) -> Iterator[str]:

@@ -254,6 +254,17 @@ def test_diff_finds_a_fresh_import_level_with_its_document(cli):
     assert (done.exit_code, done.stdout) == (0, "")
 
 
+def test_diff_names_a_change_to_an_id_that_is_looked_up(cli, tmp_path):
+    for name, pattern in (("old", "^A"), ("new", "^B")):
+        lookup = {"call": "sacks", "match": "name", "value": "id"}
+        params = {"sack": TEXT | {"pattern": pattern, "lookup": lookup}}
+        tools = {"sacks": {"http": "GET /sacks"}, "t": {"http": "GET /", "params": params}}
+        manifest = {"reach": 1, "name": "m", "base_url": SERVER, "tools": tools}
+        (tmp_path / f"{name}.json").write_text(json.dumps(manifest))
+    done = cli("diff", "old.json", "new.json")
+    assert done.stdout == "~ t  GET /\n    sack: the id's schema changed\n"
+
+
 def test_diff_shows_no_secret(cli, tmp_path):
     for name in ("old", "new"):
         tool = {"http": "GET /", "params": {"key": {"value": f"{name}-secret"}}}
