@@ -61,6 +61,11 @@ _OTHER_ZONE_NAMES = {
     "Asia/Shanghai": "Beijing|China|北京|中国|中国标准时间",
     "Europe/Berlin": "Germany|德国",
 }
+# Zones whose last part more often means something else. Etc/GMT+8 is eight hours behind GMT, and
+# Indiana's Petersburg and Antarctica's Davis have larger namesakes.
+_NO_KNOWN_CITY = re.compile(
+    r"^(?:Etc|Antarctica)/|/.+/|/(?:Canton|Chatham|Christmas|Cordoba|Easter|Midway|Norfolk|Wake)$"
+)
 # In lower case, without spaces, dots or a plural s. A name may serve several currencies.
 DOLLARS = "USD CAD AUD NZD HKD SGD TWD"
 CURRENCY_NAMES = {
@@ -138,6 +143,8 @@ def language_tag(text: str) -> str | None:
     tag = _LANGUAGE_TAG.fullmatch(text.strip().lower().replace("_", "-")[: _LONGEST + 1])
     if not tag or len(text) > _LONGEST or not _is_language(tag[1]):
         return _look_up(text, _language_names)
+    if _is_another_country(text.strip()):
+        return None
     language, script, region, rest = tag.groups("")
     if region and region.upper() not in _locale("en").territories:
         return None
@@ -173,6 +180,14 @@ def _is_language(subtag: str) -> bool:
     """`iw` and `cmn` are valid, though CLDR prefers `he` and `zh`. `deu` is not."""
     is_old = len(subtag) == 2 and subtag in _global("language_aliases")
     return is_old or subtag == "cmn" or subtag in _locale("en").languages
+
+
+def _is_another_country(text: str) -> bool:
+    """Whether capitals name a country that speaks another language: KR is not Kanuri, `kr`."""
+    if not re.fullmatch("[A-Z]{2}", text) or not (country := country_code(text)):
+        return False
+    spoken = _global("likely_subtags").get(f"und_{country}", "en")
+    return bool(spoken.partition("_")[0] != text.lower())
 
 
 def _look_up(text: str, names: Callable[[], Names]) -> str | None:
@@ -242,7 +257,9 @@ def _zone_names() -> Names:
         for name, zone in _global("windows_zone_mapping").items()
         if name.endswith("Time")
     )
-    for zone in _global("zone_territories").keys() & _zones() - {"Etc/UTC", "Etc/GMT"}:
+    for zone in _global("zone_territories").keys() & _zones():
+        if _NO_KNOWN_CITY.search(zone):
+            continue
         yield zone.rpartition("/")[2], zone
         for locale in _LOCALES:
             yield _locale(locale).time_zones.get(zone, {}).get("city", ""), zone

@@ -190,7 +190,12 @@ def test_text_is_matched_to_names_by_an_enums_rules():
         ),
         (
             "language-tag",
-            {"de": "German|德语|deu", "zh-Hans-CN": "zh_hans_cn", REFUSED: "jp|en-UK|auto"},
+            {
+                "de": "German|德语|deu|DE",
+                "en": "EN",
+                "zh-Hans-CN": "zh_hans_cn",
+                REFUSED: "jp|en-UK|auto|KR|UK|BR|TW",
+            },
         ),
         (
             "time-zone",
@@ -199,7 +204,9 @@ def test_text_is_matched_to_names_by_an_enums_rules():
                 "America/New_York": "New York|Eastern Time",
                 "Europe/Paris": "France",
                 "UTC": "utc",
-                REFUSED: "United States|CST|UTC+8|localtime|../etc/passwd",
+                "Etc/GMT+8": "etc/gmt+8",
+                REFUSED: "United States|CST|UTC+8|GMT+8|gmt-5|Davis|Petersburg|localtime"
+                "|../etc/passwd",
             },
         ),
     ],
