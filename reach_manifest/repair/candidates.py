@@ -10,7 +10,7 @@ from urllib.parse import quote
 from reach_manifest.core import jsondata
 from reach_manifest.core.config import Clock, Limits
 from reach_manifest.core.jsondata import DataPath
-from reach_manifest.core.text import fold, narrow, squashed
+from reach_manifest.core.text import fold, narrow, squashed, words
 from reach_manifest.repair.base import Ambiguous, Candidate, Unreadable, as_arguments
 from reach_manifest.repair.loose_json import read_json
 from reach_manifest.schema.formats import in_wire_format, is_in_wire_format, time_format
@@ -33,6 +33,11 @@ _PADDED = re.compile(r"[^\d一-鿿]*[0零〇][\d一-鿿〇]")  # 007, #007 and �
 _DOT_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+")
 _IDENTIFIER = re.compile(r"(?i:(^|_)(id|code|no|zip|phone|pin)s?$)|[a-z](Id|ID|Code|No)s?$")
 _SERIAL_NUMBER = re.compile(r"(?i:(^|_)(number|num|index|iid)s?$)|[a-z](Number|Num|Index)s?$")
+_AMOUNT_WORDS = frozenset(
+    {"amount", "balance", "budget", "cost", "count", "price", "quantity", "salary", "size", "total"}
+    | {"limit", "max", "min", "offset"}
+)
+_EVEN_GROUPS = re.compile(r"[1-9][0-9]{2}(?:,[1-9][0-9]{2})+")
 
 _ANY_SEPARATOR = re.compile(r"[,;，；、\n]")
 _STRONG_SEPARATOR = re.compile(r"[;；、\n]")
@@ -197,7 +202,7 @@ def _boolean(value: Any, slot: Slot) -> Iterator[Candidate]:
 def _number(value: Any, slot: Slot) -> Iterator[Candidate]:
     if not isinstance(value, str):
         return
-    from reach_manifest.repair.units import read_count, read_quantity
+    from reach_manifest.repair.units import is_minor_unit, read_count, read_quantity
 
     text, keywords = narrow(value), slot.shape.keywords
     is_bare = bool(_BARE_NUMBER.fullmatch(text))
@@ -208,10 +213,11 @@ def _number(value: Any, slot: Slot) -> Iterator[Candidate]:
         return
     if _PADDED.match(text) and _IDENTIFIER.search(slot.name):
         raise Unreadable("As a number it would lose its leading zero.")
-    is_id = _IDENTIFIER.search(slot.name) or _SERIAL_NUMBER.search(slot.name)
-    if re.search("[0-9]，[0-9]", value) or (is_id and _THOUSANDS_COMMA.search(text)):
+    if _may_be_several(value, slot):
         raise Unreadable("That could be one number or several. Give one, without a comma.")
     unit, is_grouped = keywords.get("unit", ""), _DOT_GROUPED.fullmatch(text)
+    if re.fullmatch(r"-?[0-9]+\.[0-9]{2}", text) and is_minor_unit(unit):
+        raise Unreadable("That could be in whole units. If it is, name its currency.")
     if unit and (not is_bare or (is_grouped and unit.isupper())):  # in money, 50.000 may be 50,000
         number = read_quantity(text, unit)
     else:
@@ -224,6 +230,18 @@ def _number(value: Any, slot: Slot) -> Iterator[Candidate]:
             number = number.to_integral_value()
     read = jsondata.from_decimal(number)
     yield Candidate(read) if is_as_written else Candidate(read, unit, notable=True)
+
+
+def _may_be_several(text: str, slot: Slot) -> bool:
+    """Whether the commas of a number could separate ids, as in 101,102."""
+    if re.search("[0-9]，[0-9]", text):
+        return True
+    if _IDENTIFIER.search(slot.name) or _SERIAL_NUMBER.search(slot.name):
+        return bool(_THOUSANDS_COMMA.search(narrow(text)))
+    # An id may go by any name, such as `customer`.
+    is_amount = "unit" in slot.shape.keywords or not _AMOUNT_WORDS.isdisjoint(words(slot.name))
+    is_whole = "number" not in slot.shape.types
+    return is_whole and not is_amount and bool(_EVEN_GROUPS.fullmatch(narrow(text)))
 
 
 def _string(value: Any, slot: Slot) -> Iterator[Candidate]:
@@ -333,6 +351,8 @@ def _split(text: str, item: Shape) -> list[str]:
     has_inner_commas = time_format(item.keywords) or {"integer", "number"} & {*item.types}
     if has_inner_commas and _STRONG_SEPARATOR.search(text):
         separator = _STRONG_SEPARATOR
+    elif has_inner_commas and re.search("[0-9]，0[0-9][0-9]", text):
+        raise Unreadable("Its commas could separate items or thousands.")
     elif has_inner_commas and _THOUSANDS_COMMA.search(text):
         if re.search(",0[0-9][0-9]", text):  # no item starts so: these commas mark thousands
             separator = re.compile(r", |，")

@@ -33,6 +33,7 @@ _PIECE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r'\\(?:x[0-9a-fA-F]{2}|U000[0-9a-fA-F]{5}|.)|"', re.DOTALL)
+_THOUSANDS = re.compile(r"(?<=[0-9][,，])[0-9]{3}(?![0-9])")
 _MARKS = str.maketrans("［］｛｝：，", "[]{}:,")
 _LITERALS = {"True": "true", "False": "false", "None": "null"}
 
@@ -92,6 +93,9 @@ def _as_json(match: re.Match[str]) -> str:
         case "word":
             # 02134 is no JSON number, and as text it keeps its zero.
             padded = piece[0] == "0" and re.fullmatch("[0-9]{2,}", piece)
+            start = match.start(kind)
+            if padded and _THOUSANDS.match(match.string, start):  # [1,000] is not [1, 0]
+                raise Unreadable("A comma seems to mark thousands. Write numbers without one.")
             return f'"{piece}"' if padded else _LITERALS.get(piece, piece)
         case "mark":
             return piece.translate(_MARKS)

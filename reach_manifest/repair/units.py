@@ -168,6 +168,11 @@ def is_unit(name: str) -> bool:
     return _money(name) is not None or _unit(name) is not None
 
 
+def is_minor_unit(name: str) -> bool:
+    """Whether a `unit` is a hundredth of a currency."""
+    return bool(_MINOR_UNIT.fullmatch(name))
+
+
 def read_count(text: str) -> Decimal:
     """A number for a parameter with no unit. "$19.99" is refused: the API may count in cents."""
     try:
@@ -233,9 +238,11 @@ def _respell_money(text: str, money: _Money) -> str:
         before, number, after = match.groups()
         code = "EUR" if "EUR" in money.codes and re.search("(?i)€|eur", text) else money.codes[0]
         has_scale = re.match(r"(?i) ?(?:[kmbw]\b|bn\b|\w+illion|thousand|[千万亿])", after)
+        has_one_dot = re.fullmatch(r"[0-9]+\.[0-9]{3}", number)
+        # The euro's people group with a dot but have cents; the yen's have neither.
+        if not has_scale and has_one_dot and has_decimal_point(code) != has_cents(code):
+            raise Unreadable("The dot could mark decimals or thousands.")
         if not has_scale and not has_decimal_point(code):
-            if re.fullmatch(r"[0-9]+\.[0-9]{3}", number) and has_cents(code):
-                raise Unreadable("The dot could mark decimals or thousands.")
             text = before + number.replace(".", "").replace(",", ".") + after
     scale = rf"(?i)(?<=[0-9])[kmb{'w' * ('CNY' in money.codes)}](?![a-z0-9])"
     return re.sub(scale, lambda letter: _MONEY_SCALES[letter[0].lower()], text)

@@ -88,10 +88,22 @@ def test_an_id_never_loses_its_leading_zero():
         assert "leading zero" in box.check("find_orders", {"userId": padded}).text
 
 
-@pytest.mark.parametrize("name", ["order_id", "issueNumber"])
+@pytest.mark.parametrize("name", ["order_id", "issueNumber", "customer"])
 def test_two_ids_never_become_a_third(name):
     assert not check({name: {"type": "integer"}}, {name: "101,102"}).ok
     assert read({"type": "integer"}, "101，102") is REFUSED
+
+
+@pytest.mark.parametrize(("name", "given"), [("max_price", "125,500"), ("customer", "125,000")])
+def test_a_comma_marks_thousands_in_an_amount_or_before_a_zero(name, given):
+    result = check({name: {"type": "integer"}}, {name: given})
+    assert result.arguments == {name: int(given.replace(",", ""))}
+
+
+def test_a_dot_never_shrinks_an_amount():
+    assert read({"type": "integer", "unit": "USD cent"}, "19.00") is REFUSED
+    assert read({"type": "number", "unit": "KRW"}, "₩50.000") is REFUSED
+    assert read({"type": "number", "unit": "KWD"}, "KWD 1.500") == 1.5
 
 
 QUANTITIES = {

@@ -69,6 +69,8 @@ BY_MODE = record(mode={"enum": ["count", "flag"]}) | {
         (many(INTEGER), "1,200; 3,400", [1200, 3400]),
         (many(INTEGER), "1,200, 3,400", REFUSED),
         (many(INTEGER), "1,000,2,000", REFUSED),
+        (many(INTEGER), "1，000，2，000", REFUSED),
+        (many(INTEGER), "[1,000, 2,000]", REFUSED),
         (many(INTEGER), "(1, 2)", [1, 2]),
         (many(STRING), json.dumps('["a", "b"]'), ["a", "b"]),
         (many(COMING), "Fri, Jan 15; Fri, Jan 22", ["2027-01-15", "2027-01-22"]),
