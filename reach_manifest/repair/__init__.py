@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from reach_manifest.core import jsondata
-from reach_manifest.core.config import DEFAULT_LIMITS, Limits, Settings
+from reach_manifest.core.config import DEFAULT_LIMITS, Format, Limits, Settings
 from reach_manifest.core.diagnostics import near_misses, nearest
 from reach_manifest.core.result import Failure, Repair
 from reach_manifest.core.schema import type_of
@@ -43,7 +44,7 @@ _ASK = "Correct the arguments and call again. If you lack a required fact, ask t
 # What models put around a tool's name: the namespace in which their provider shows it to them,
 # and tokens of their chat template, as in `functions.find_films<|channel|>commentary`.
 _DECORATED_NAME = re.compile(
-    r"(?:<\|\w+\|>|\s)*(?:(?:functions|default_api)\.)?(.*?)(?:<\|.*)?", re.DOTALL
+    r"(?:<\|\w+\|>|\s)*((?:functions|default_api)\.|)(.*?)(?:<\|.*)?", re.DOTALL
 )
 
 
@@ -65,8 +66,12 @@ def find_tool(name: str, tools: Mapping[str, Tool]) -> tuple[str, tuple[Repair, 
     if name in tools:
         return name, ()
     shown = echo(name, 80)
-    bare = _bare_name(name)
-    if found := by_fold(tools).get(fold(bare)) or _with_prefix(bare, tools):
+    namespace, bare = _split_name(name)
+    by_spelling = by_fold(tools)
+    # `functions.intersect` may be `intersect` in a namespace, or `functions_intersect`.
+    fitting = {by_spelling.get(fold(each)) for each in (bare, namespace + bare)} - {None}
+    fitting = fitting or {_with_prefix(bare, tools)}
+    if len(fitting) == 1 and (found := fitting.pop()):
         message = f"read the tool name {shown} as {found}"
         return found, (Repair(path="", given=name, value=found, message=message),)
     hint = ""
@@ -130,11 +135,11 @@ def problems(value: object, schema: Schema, shared: Mapping[str, Schema]) -> lis
     return [str(problem) for problem in fit.problems]
 
 
-def _bare_name(name: str) -> str:
-    """A tool's name without a namespace or the tokens of a chat template."""
+def _split_name(name: str) -> tuple[str, str]:
+    """The namespace before a tool's name, if any, and the name, without a template's tokens."""
     match = _DECORATED_NAME.fullmatch(name[:200])
     assert match  # every part of the pattern is optional
-    return match[1]
+    return match[1], match[2]
 
 
 def _with_prefix(name: str, tools: Mapping[str, Tool]) -> str | None:
@@ -161,7 +166,8 @@ def _inputs(tool: Tool, settings: Settings) -> _Inputs:
     extensions = settings.extensions
     inputs: _Inputs | None = tool.cache.get(extensions)
     if inputs is None:
-        shape = Shape((tool.schema,), tool.service.schemas, CODE_FORMATS | extensions.formats)
+        own = {name: partial(_spell, name, format) for name, format in extensions.formats.items()}
+        shape = Shape((tool.schema,), tool.service.schemas, {**CODE_FORMATS, **own})
         wires = [(fold(p.wire), p.name) for p in tool.params.values() if p.wire and not p.fixed]
         uses = Counter(wire for wire, _ in wires)
         inputs = tool.cache[extensions] = _Inputs(
@@ -174,6 +180,17 @@ def _inputs(tool: Tool, settings: Settings) -> _Inputs:
             },
         )
     return inputs
+
+
+def _spell(name: str, format: Format, text: str) -> str | None:
+    """Call a program's own format. A `ValueError` is Python's way to say that text is not valid."""
+    try:
+        return format(text)
+    except ValueError:
+        return None
+    except Exception as error:  # its message could quote the text
+        message = f"The function of the format `{name}` raised {type(error).__name__}."
+        raise Failure("tool_failed", message) from error
 
 
 def _default_dates(inputs: _Inputs, given: Mapping[str, Any], repairer: Repairer) -> list[Repair]:

@@ -83,7 +83,7 @@ class Slot:
 
 def candidates(value: Any, slot: Slot) -> tuple[list[Candidate], list[str]]:
     """What an invalid value could mean, and the reasons of the readers that found no meaning."""
-    aliases = slot.shape.keywords.get("aliases", {})
+    aliases = slot.shape.aliases
     if (text := jsondata.as_text(value)) in aliases:
         return [Candidate(aliases[text], notable=True)], []
     if value is None:

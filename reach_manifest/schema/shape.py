@@ -93,6 +93,19 @@ class Shape:
         return [keywords["const"]] if "const" in keywords else list(keywords.get("enum", ()))
 
     @lazy
+    def aliases(self) -> dict[str, Any]:
+        """Its `aliases`, without those that a list declares for its items."""
+        declared = self.keywords.get("aliases", {})
+        return {name: value for name, value in declared.items() if name not in self._item_aliases}
+
+    @lazy
+    def _item_aliases(self) -> dict[str, Any]:
+        if {*self.types} - {"null"} != {"array"}:
+            return {}
+        declared = self.keywords.get("aliases", {})
+        return {name: value for name, value in declared.items() if not isinstance(value, list)}
+
+    @lazy
     def spellings(self) -> dict[str, dict[str, list[Any]]]:
         """Each name, alias and meaning with the values it stands for, indexed by its letters."""
         named = {jsondata.as_text(option): option for option in self.options}
@@ -100,7 +113,7 @@ class Shape:
         found: dict[str, dict[str, list[Any]]] = {}
         for text, value in (
             *named.items(),
-            *self.keywords.get("aliases", {}).items(),
+            *self.aliases.items(),
             *((meanings[name], option) for name, option in named.items() if meanings.get(name)),
         ):
             name = jsondata.as_text(text)
@@ -183,9 +196,15 @@ class Shape:
     def _items(self) -> list["Shape"]:
         """A shape for each position that has its own, then one for all the rest."""
         rows = [[*part.get("prefixItems", ()), part.get("items", True)] for part in self.parts]
-        return [
+        items = [
             self._relative(row[min(index, len(row) - 1)] for row in rows)
             for index in range(max(map(len, rows), default=1))
+        ]
+        if not self._item_aliases:
+            return items
+        return [
+            self._relative(({"aliases": self._item_aliases | item.aliases}, *item._schemas))
+            for item in items
         ]
 
     def is_for(self, value: object) -> bool:

@@ -121,6 +121,17 @@ def test_a_tool_name_may_differ_in_case_and_separators(name):
     assert (result.ok, result.tool, len(result.repairs)) == (True, "find_orders", 1)
 
 
+def test_what_looks_like_a_namespace_may_be_part_of_the_name():
+    def found(*names):
+        tools = {name: {"description": "Probe.", "http": "GET /"} for name in names}
+        manifest = {"reach": 1, "name": "sets", "base_url": "http://127.0.0.1:9", "tools": tools}
+        result = Toolbox.load(manifest).check("functions.intersect", {})
+        return result.tool if result.ok else result.outcome
+
+    assert found("functions_intersect") == "functions_intersect"
+    assert found("functions_intersect", "intersect") == "unknown_tool"
+
+
 def test_a_near_tool_name_is_only_offered():
     error = toolbox(PARAMS).check("find_order", CALL).error
     assert (error.kind, error.hint) == ("unknown_tool", "Did you mean `find_orders`?")

@@ -286,3 +286,23 @@ def test_runaway_backtracking_is_a_refusal(negated):
         {"x": many({"not": schema} if negated else schema)}, {"x": ["a" * 60 + "!"] * 99}
     )
     assert "takes too long" in result.text
+
+
+def test_a_format_that_raises_a_value_error_refuses():
+    assert read({"format": "sku"}, "kb1", formats={"sku": lambda text: str(int(text))}) is REFUSED
+
+
+def test_a_format_needs_no_type_and_its_crash_is_a_result():
+    assert read({"format": "sku"}, "kb1", formats={"sku": str.upper}) == "KB1"
+    result = check({"x": {"format": "sku"}}, {"x": "kb1"}, formats={"sku": {}.__getitem__})
+    assert (result.outcome, "`sku` raised KeyError" in result.text) == ("tool_failed", True)
+
+
+@pytest.mark.parametrize(
+    ("given", "want"),
+    [(["todo", "done"], ["open", "closed"]), ("TODO", ["open"]), ("any", ["open", "closed"])],
+)
+def test_the_aliases_of_a_list_are_also_for_its_items(given, want):
+    state = {"enum": ["open", "closed"], "aliases": {"done": "closed"}}
+    aliases = {"todo": "open", "any": ["open", "closed"]}
+    assert read(many(state) | {"aliases": aliases}, given) == want
