@@ -42,6 +42,7 @@ _EVEN_GROUPS = re.compile(r"[1-9][0-9]{2}(?:,[1-9][0-9]{2})+")
 _ANY_SEPARATOR = re.compile(r"[,;，；、\n]")
 _STRONG_SEPARATOR = re.compile(r"[;；、\n]")
 _THOUSANDS_COMMA = re.compile(r"(?<=[0-9]),[0-9]{3}(?![0-9])")
+_ITEMS_OR_THOUSANDS = "Its commas could separate items or thousands."
 
 # Other ways to write a value of a standard format, each as a pattern and its replacement.
 _RESPELLINGS: dict[str, tuple[str, str | Callable[[re.Match[str]], str]]] = {
@@ -232,11 +233,15 @@ def _number(value: Any, slot: Slot) -> Iterator[Candidate]:
     yield Candidate(read) if is_as_written else Candidate(read, unit, notable=True)
 
 
+def _is_id(name: str) -> bool:
+    return bool(_IDENTIFIER.search(name) or _SERIAL_NUMBER.search(name))
+
+
 def _may_be_several(text: str, slot: Slot) -> bool:
     """Whether the commas of a number could separate ids, as in 101,102."""
     if re.search("[0-9]，[0-9]", text):
         return True
-    if _IDENTIFIER.search(slot.name) or _SERIAL_NUMBER.search(slot.name):
+    if _is_id(slot.name):
         return bool(_THOUSANDS_COMMA.search(narrow(text)))
     # An id may go by any name, such as `customer`.
     is_amount = "unit" in slot.shape.keywords or not _AMOUNT_WORDS.isdisjoint(words(slot.name))
@@ -332,10 +337,13 @@ def _array(value: Any, slot: Slot) -> Iterator[Candidate]:
     elif not isinstance(value, str) or _is_json(value):
         yield Candidate([value])
     elif text:
-        yield from _one_or_several(value, slot.shape.item(0))
+        yield from _one_or_several(value, slot)
 
 
-def _one_or_several(text: str, item: Shape) -> Iterator[Candidate]:
+def _one_or_several(text: str, slot: Slot) -> Iterator[Candidate]:
+    item = slot.shape.item(0)
+    if "integer" in item.types and _EVEN_GROUPS.fullmatch(text.strip()) and not _is_id(slot.name):
+        raise Unreadable(_ITEMS_OR_THOUSANDS)
     pieces = _split(text.strip(), item)
     if len(pieces) > 1:
         # Settled here, so that `maxItems` cannot make "a,b,c" a single item.
@@ -352,12 +360,12 @@ def _split(text: str, item: Shape) -> list[str]:
     if has_inner_commas and _STRONG_SEPARATOR.search(text):
         separator = _STRONG_SEPARATOR
     elif has_inner_commas and re.search("[0-9]，0[0-9][0-9]", text):
-        raise Unreadable("Its commas could separate items or thousands.")
+        raise Unreadable(_ITEMS_OR_THOUSANDS)
     elif has_inner_commas and _THOUSANDS_COMMA.search(text):
         if re.search(",0[0-9][0-9]", text):  # no item starts so: these commas mark thousands
             separator = re.compile(r", |，")
         elif re.search(r", |，|[$€£¥]", text):
-            raise Unreadable("Its commas could separate items or thousands.")
+            raise Unreadable(_ITEMS_OR_THOUSANDS)
     return [piece.strip() for piece in separator.split(text, _MOST_ITEMS)]
 
 
