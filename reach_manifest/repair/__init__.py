@@ -22,6 +22,7 @@ from reach_manifest.repair.loose_json import read_json
 from reach_manifest.repair.units import is_unit
 from reach_manifest.schema.describe import HIDDEN, listed
 from reach_manifest.schema.formats import time_format
+from reach_manifest.schema.prune import Audience
 from reach_manifest.schema.shape import Shape
 from reach_manifest.schema.validate import bounded, pattern_problem
 
@@ -110,7 +111,9 @@ def check(
                 limits=limits,
                 date_order=tool.service.date_order,
                 is_read=tool.effect == "read",
+                knows_zone=Audience.of(tool, settings, frozenset()).knows_zone,
                 wire_names=inputs.wire_names,
+                wire_formats=inputs.wire_formats,
             )
         )
         try:
@@ -159,6 +162,7 @@ class _Inputs:
 
     shape: Shape
     wire_names: dict[str, str]  # a parameter's folded `wire` name to its name, if no other has it
+    wire_formats: dict[str, str]
     date_defaults: dict[str, str]  # the defaults that may be words, such as `1 hour ago`
 
 
@@ -173,6 +177,7 @@ def _inputs(tool: Tool, settings: Settings) -> _Inputs:
         inputs = tool.cache[extensions] = _Inputs(
             shape,
             wire_names={wire: name for wire, name in wires if uses[wire] == 1},
+            wire_formats={p.name: p.wire_format for p in tool.params.values() if p.wire_format},
             date_defaults={
                 name: default
                 for name, default in tool.defaults.items()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -27,6 +28,9 @@ _SYMBOL = re.compile(
     r"(?<=\d)[mM]$|^[mM](?=(?:[WVAJN]h?|Hz|Pa)$)|(?<=[KMGT])[bB](?=$|ps$|/s$)"
     r"|(?<=(?i:utc|gmt))-?(?=\d)"
 )
+
+# Relative dates that many APIs work out themselves: now-1d, -7days and 30d.
+_DATE_MATH = re.compile(r"(?:now)?(?:[-+][0-9]+[a-zA-Z]+)+|[0-9]+(?:[smhdwy]|mo|min)")
 
 _BARE_NUMBER = re.compile(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?")
 _PADDED = re.compile(r"[^\d一-鿿]*[0零〇][\d一-鿿〇]")  # 007, #007 and 零零七
@@ -66,6 +70,8 @@ class RepairContext:
     limits: Limits
     date_order: str | None
     is_read: bool  # the tool changes nothing
+    knows_zone: bool  # the user's, so that the model was asked for dates in words
+    wire_formats: Mapping[str, str]  # by parameter, for those that are no hints
     wire_names: Mapping[str, str]  # the API's own name for a parameter, folded, to its name here
 
 
@@ -154,9 +160,48 @@ def are_entangled(items: list[Any], shape: Shape) -> bool:
     texts = [item for item in items if isinstance(item, str)]
     if len(texts) < 2 or time_format(shape.item(0).keywords) not in ("date", "date-time"):
         return False
-    from reach_manifest.repair.dates import stand_alone
+    from reach_manifest.repair.dates.ranges import stand_alone
 
     return not stand_alone(texts)
+
+
+def range_faults(
+    given: Mapping[str, Any], repaired: Mapping[str, Any], slot: Slot
+) -> Iterator[tuple[str, str]]:
+    """Among an object's fields, each end that does not go with its start after repair, and why."""
+    slots = {
+        name: Slot(form, (*slot.path, name), slot.context)
+        for name, value in given.items()
+        if isinstance(value, str | int) and (form := _date_form(slot.shape.field(name)))
+    }
+    changed = {name for name in slots if given[name] != repaired[name]}
+    if len(slots) < 2 or not changed:
+        return
+    from reach_manifest.repair.dates import ranges
+
+    def bound(name: str) -> ranges.Bound:
+        return ranges.Bound(str(given[name]), _iso_moment(str(given[name]), slots[name]).value)
+
+    for opening, closing in ranges.pairs(list(slots)):
+        if changed.isdisjoint((opening, closing)):
+            continue
+        try:
+            first, last = bound(opening), bound(closing)
+        except Unreadable:  # a spelling of the API's own
+            continue
+        if ranges.is_backwards(first, last):
+            fault = f"It reads as {last.value}, which is before `{opening}`, {first.value}."
+        elif ranges.are_entangled(first, last):
+            fault = f"It or `{opening}` may take its day, year or time zone from the other."
+        else:
+            continue
+        yield closing, f"{fault} Give both in full."
+
+
+def _date_form(shape: Shape) -> Shape | None:
+    """The shape, or that of its union's forms, which is a date or a date-time."""
+    forms = (shape, *shape.branches)
+    return next((f for f in forms if time_format(f.keywords) in ("date", "date-time")), None)
 
 
 def _is_api_spelling(text: str, shape: Shape) -> bool:
@@ -167,6 +212,8 @@ def _is_api_spelling(text: str, shape: Shape) -> bool:
         return True
     # The layout is not known for sure, so the model's may well be the right one.
     if keywords.get("inferred") == "words" and re.fullmatch(r"[0-9][0-9 :./,+TZ-]*", text):
+        return True
+    if time_format(keywords) in ("date", "date-time") and _DATE_MATH.fullmatch(text):
         return True
     if "wire_format" in keywords:
         return is_in_wire_format(text, keywords["wire_format"])
@@ -286,17 +333,8 @@ def _formatted(text: str, slot: Slot) -> Candidate | None:
 
 def _moment(text: str, slot: Slot) -> Candidate:
     """A date, time or duration as text: in ISO 8601, or in the `wire_format` that is a hint."""
-    from reach_manifest.repair.dates import read_moment
-
     keywords, clock = slot.shape.keywords, slot.context.clock
-    moment = read_moment(
-        text,
-        format=time_format(keywords) or "",
-        name=slot.name,
-        now=clock.now(),
-        prefer=keywords.get("prefer"),
-        date_order=slot.context.date_order,
-    )
+    moment = _iso_moment(text, slot)
     if "wire_format" not in keywords or not keywords.get("inferred"):
         return replace(moment, notable=True)
     try:
@@ -305,6 +343,33 @@ def _moment(text: str, slot: Slot) -> Candidate:
         raise Unreadable from None
     # A model cannot check an epoch by eye, so it is told the date as well.
     return Candidate(value, ", ".join(filter(None, (moment.value, moment.note))), notable=True)
+
+
+def _iso_moment(text: str, slot: Slot) -> Candidate:
+    """Text in ISO 8601. A period will do where the API gets only its month or its year."""
+    from reach_manifest.repair.dates import read_moment
+    from reach_manifest.repair.dates.ranges import role_of
+
+    keywords, context = slot.shape.keywords, slot.context
+    read = partial(
+        read_moment,
+        text,
+        format=time_format(keywords) or "",
+        now=context.clock.now(),
+        prefer=keywords.get("prefer"),
+        date_order=context.date_order,
+    )
+    try:
+        return read(role=role_of(slot.name))
+    except Ambiguous:
+        layout = keywords.get("wire_format") or context.wire_formats.get(str(slot.path[0]))
+        if layout:
+            with suppress(Unreadable, ValueError, OverflowError):
+                first, last = read(role="start"), read(role="end")
+                sent = {in_wire_format(each.value, layout, context.clock) for each in (first, last)}
+                if len(sent) == 1:
+                    return first
+        raise
 
 
 def _object(value: Any, slot: Slot) -> Iterator[Candidate]:

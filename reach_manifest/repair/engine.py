@@ -1,7 +1,8 @@
 """Fit a value to a schema: keep what is valid, repair what has one meaning, and list the rest."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 from reach_manifest.core import jsondata
@@ -11,7 +12,14 @@ from reach_manifest.core.result import Failure, Repair
 from reach_manifest.core.schema import type_of
 from reach_manifest.core.text import echo, fold
 from reach_manifest.repair.base import Ambiguous, Candidate
-from reach_manifest.repair.candidates import RepairContext, Slot, are_entangled, candidates, hinted
+from reach_manifest.repair.candidates import (
+    RepairContext,
+    Slot,
+    are_entangled,
+    candidates,
+    hinted,
+    range_faults,
+)
 from reach_manifest.schema.describe import HIDDEN, listed, quoted, wanted
 from reach_manifest.schema.formats import time_format
 from reach_manifest.schema.shape import Shape
@@ -28,6 +36,7 @@ ProblemKind = Literal[
     "wrong_type",
     "out_of_bounds",  # any other keyword, such as `maximum` or `maxItems`
     "ambiguous",
+    "wrong_range",  # a start and an end that do not go together
     "no_form_fits",  # a union, of whose forms none is the closest
 ]
 
@@ -70,6 +79,7 @@ class Repairer:
 
     def __init__(self, context: RepairContext | None) -> None:
         self._context = context
+        self._wanted = partial(wanted, in_words=bool(context and context.knows_zone))
         # The branches of a recursive union meet the same values again and again.
         self._known: dict[tuple[Shape, DataPath, int], Attempt] = {}
         self._hidden: set[DataPath] = set()
@@ -116,6 +126,7 @@ class Repairer:
                 key: fit.take(self._apply_hints(item, shape.field(key), (*path, key)))
                 for key, item in value.items()
             }
+            self._check_ranges(fit, value, shape, path)
         return fit
 
     def _repair(self, value: Any, shape: Shape, path: DataPath) -> Attempt:
@@ -194,7 +205,7 @@ class Repairer:
             if isinstance(value, str | list) and {"maxLength", "maxItems"} & shape.keywords.keys():
                 shown += f" (length {len(value):,})"
             reasons = list(dict.fromkeys(filter(None, [*reasons, *self._advice(value, shape)])))
-        text = " ".join([f"got {shown}; wanted {wanted(shape)}.", *reasons])
+        text = " ".join([f"got {shown}; wanted {self._wanted(shape)}.", *reasons])
         problem = Problem(path, kind or _kind(value, shape), text, given, len(shape.options) == 1)
         return Attempt(value, [], [problem], reasons)
 
@@ -246,10 +257,20 @@ class Repairer:
             return self._refuse(items, shape, path, ["Give each date in full."], "ambiguous")
         return fit
 
+    def _check_ranges(
+        self, fit: Attempt, given: Mapping[str, Any], shape: Shape, path: DataPath
+    ) -> None:
+        """Refuse a start and an end that were repaired one by one, and do not go together."""
+        if not self._context or not fit.repairs or fit.problems or self._is_hidden(path):
+            return
+        for name, fault in range_faults(given, fit.value, Slot(shape, path, self._context)):
+            text = f"got {quoted(given[name])}. {fault}"
+            fit.problems.append(Problem((*path, name), "wrong_range", text, given[name]))
+
     def _fields(self, fields: dict[str, Any], shape: Shape, path: DataPath) -> Attempt:
         fit = Attempt({})
         required = shape.required(key for key, value in fields.items() if value is not None)
-        taken = set(fields)
+        taken, given = set(fields), {}
         for key, value in fields.items():
             if len(fit.problems) > MOST_PROBLEMS:
                 return fit
@@ -272,12 +293,13 @@ class Repairer:
                 attempt = self.fit(value, inner, place)
                 if is_optional and self._context:
                     attempt = _say_optional(attempt, place)
-                fit.value[name] = fit.take(attempt)
+                given[name], fit.value[name] = value, fit.take(attempt)
         fit.problems += [
-            Problem((*path, name), "missing", f"missing; wanted {wanted(shape.field(name))}.")
+            Problem((*path, name), "missing", f"missing; wanted {self._wanted(shape.field(name))}.")
             for name in required
             if name not in fit.value
         ]
+        self._check_ranges(fit, given, shape, path)
         return fit
 
     def _means_left_out(self, value: Any, shape: Shape) -> bool:

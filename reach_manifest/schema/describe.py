@@ -9,6 +9,7 @@ from reach_manifest.core.jsondata import as_text, dumps
 from reach_manifest.core.schema import meaning
 from reach_manifest.core.text import clip, echo, first_few
 from reach_manifest.core.tool import Schema
+from reach_manifest.schema.formats import takes_words, time_format
 from reach_manifest.schema.shape import Shape
 
 HIDDEN = "[hidden]"  # in place of a password
@@ -64,6 +65,10 @@ _FORMATS = {
     "language-tag": "BCP 47 tag, or the language's name",
     "time-zone": "IANA time zone",
 }
+_IN_WORDS = {
+    "date": "a date in plain words, or an exact date",
+    "date-time": "a date or time in plain words, or an exact timestamp",
+}
 # The words with which an author gives a keyword's value, as in "defaults to 30" and "(max 100)".
 _LEAD_INS = {
     "default": r"defaults?|默认值?",
@@ -92,11 +97,19 @@ def describe(schema: Schema, said: Collection[str], advice: str = "") -> str:
 
 
 @lru_cache(maxsize=256)  # most refusals are of a union's other branches, and never shown
-def wanted(shape: Shape, depth: int = 2) -> str:
-    """What a shape takes, as in `an integer (min 1, max 50)`, down to `depth` levels."""
+def wanted(shape: Shape, depth: int = 2, *, in_words: bool = False) -> str:
+    """What a shape takes, as in `an integer (min 1, max 50)`, down to `depth` levels.
+
+    `in_words` says that the model was asked for dates in words, and must not now be sent to work
+    one out.
+    """
     keywords = shape.keywords
+    if in_words and takes_words(keywords):
+        return _IN_WORDS[time_format(keywords) or ""]
     if shape.branches and depth:
-        forms = dict.fromkeys(wanted(branch, depth - 1) for branch in shape.branches)
+        forms = dict.fromkeys(
+            wanted(branch, depth - 1, in_words=in_words) for branch in shape.branches
+        )
         return echo(" or ".join(forms), 600)
     if shape.options and not shape.secret:
         options = listed(_option(shape, option) for option in shape.options)
@@ -108,7 +121,7 @@ def wanted(shape: Shape, depth: int = 2) -> str:
         if key != "default" and keywords.get(key, False) is not False and keywords[key] != []
     ]
     if "items" in keywords and "prefixItems" not in keywords and depth:
-        clauses.append(f"each item {wanted(shape.item(0), depth - 1)}")
+        clauses.append(f"each item {wanted(shape.item(0), depth - 1, in_words=in_words)}")
     return f"{noun} ({', '.join(clauses)})" if clauses else noun
 
 

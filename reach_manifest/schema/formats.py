@@ -9,6 +9,8 @@ from reach_manifest.core.text import strftime
 from reach_manifest.core.tool import Schema
 
 TIME_FORMATS = ("date", "date-time", "time", "duration")
+# Under these, a model that keeps to its schema could not write words.
+_FIXES_THE_TEXT = frozenset({"enum", "const", "pattern", "minLength", "maxLength"})
 _UNITS_PER_SECOND = {"unix": 1, "unix_ms": 1000}
 
 
@@ -24,6 +26,11 @@ def time_format(schema: Schema) -> str | None:
     if has_day:
         return "date"
     return "time" if has_time else None
+
+
+def takes_words(schema: Schema) -> bool:
+    """Whether a schema is for a date that a model may be asked to give in words."""
+    return time_format(schema) in ("date", "date-time") and _FIXES_THE_TEXT.isdisjoint(schema)
 
 
 def is_in_wire_format(text: str, wire_format: str) -> bool:

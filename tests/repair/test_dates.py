@@ -1,6 +1,7 @@
 """Dates, times and durations, as a toolbox reads them."""
 
 import random
+import re
 import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta
@@ -10,6 +11,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from reach_manifest import Toolbox
+from tests.repair import probe
 
 WEDNESDAY = datetime.fromisoformat("2027-01-06T10:00:00+08:00")
 NEW_YORK = "America/New_York"
@@ -358,3 +360,119 @@ assert all(box.check("look", {{"when": text}}).ok for text in ("tomorrow", "下�
 assert "dateparser" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def check_range(start, end, prefer, names=("start", "end"), **keywords):
+    schema = {"type": "string", "format": "date-time", "prefer": prefer} | keywords
+    return probe.check(dict.fromkeys(names, schema), dict(zip(names, (start, end), strict=True)))
+
+
+@pytest.mark.parametrize("keywords", [{}, {"inferred": True, "wire_format": "unix"}])
+@pytest.mark.parametrize(
+    ("start", "end", "prefer"),
+    [
+        ("Monday", "Friday", "past"),
+        ("Monday", "Friday", "future"),
+        ("December 28", "January 10", "past"),
+        ("tomorrow 3pm", "4pm", "future"),
+        ("2027-01-07T15:00:00Z", "in 1 hour", "future"),
+        ("March 3 2025", "March 9", "past"),
+        ("March 3", "March 9 2028", "future"),
+        ("12月3日", "5号", "past"),
+        ("上周一", "周二", "past"),
+        ("yesterday 8am", "9am", "past"),
+        ("tomorrow 3pm", "tomorrow 4pm PT", "future"),
+    ],
+)
+def test_a_start_and_an_end_are_not_read_as_unrelated_dates(start, end, prefer, keywords):
+    assert "Give both in full." in check_range(start, end, prefer, **keywords).error.message
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "prefer"),
+    [
+        ("Friday", "Monday", "future"),
+        ("last week", "last week", "past"),
+        ("December 1", "Monday", "past"),
+        ("December 28", "January 5", "past"),
+        ("2020-01-01", "today", "past"),
+        ("25/12/2020", "25/12/2024", "past"),
+        ("3pm", "4pm", "future"),
+        ("January 7", "the 31st", "future"),
+        ("yesterday 10pm", "2am", "past"),
+        ("tomorrow 3pm PT", "tomorrow 4pm PT", "future"),
+        ("2027-02-01T00:00:00Z", "2027-01-01T00:00:00Z", "past"),  # valid, so not ours to judge
+    ],
+)
+def test_a_range_with_one_reading_is_read(start, end, prefer):
+    assert check_range(start, end, prefer).ok
+
+
+@pytest.mark.parametrize(
+    ("names", "is_range"),
+    [
+        (("issued__gte", "issued__lt"), True),
+        (("since", "before"), True),
+        (("startDate", "due_on"), True),
+        (("check_in", "checkout"), True),
+        (("created_after", "updated_before"), False),
+        (("start1", "end2"), False),
+    ],
+)
+def test_names_say_which_dates_form_a_range(names, is_range):
+    assert check_range("tomorrow", "yesterday", "past", names).ok != is_range
+
+
+def test_a_valid_range_is_left_alone_beside_a_repair():
+    day = {"type": "string", "format": "date"}
+    given = {"since": "2027-02-01", "until": "2027-01-01", "paid": "today"}
+    assert probe.check(dict.fromkeys(given, day), given).ok
+
+
+def test_todays_weekday_is_open_once_its_time_has_passed():
+    assert "today or next week" in check("Wednesday 9am", "date-time").text
+    assert read("Wednesday 5pm", "date-time") == "2027-01-06T17:00:00+08:00"
+    assert read("Wednesday 5pm", "date-time", name="since", prefer="past") is None
+
+
+@pytest.mark.parametrize("text", ["within 10 days", "十天之内"])
+def test_within_a_length_of_time_is_a_deadline_or_a_start(text):
+    assert read(text, name="due_on") == "2027-01-16"
+    assert read(text, name="since", prefer="past") == "2026-12-27"
+    assert read(text, name="start") is None
+
+
+@pytest.mark.parametrize(
+    ("layout", "text", "sent"),
+    [
+        ("%Y-%m", "last month", "2026-12"),
+        ("%Y-%m", "2026-11", "2026-11"),
+        ("%Y", "去年", "2026"),
+        ("%Y-%m", "last quarter", None),
+        ("%Y%m%d", "last month", None),
+    ],
+)
+@pytest.mark.parametrize("inferred", [False, True])
+def test_a_period_will_do_if_the_api_gets_no_more_of_it(layout, text, sent, inferred):
+    schema = {"type": "string", "format": "date", "wire_format": layout, "inferred": inferred}
+    result = probe.toolbox({"x": schema}, http="GET /").preview("find_orders", {"x": text})
+    assert re.findall(r"\?x=(\S+)", result.text) == ([sent] if sent else [])
+
+
+@pytest.mark.parametrize(
+    ("text", "prefer", "says"),
+    [
+        ("10 days", "future", 'add "from now".'),
+        ("5 days", "past", 'add "ago".'),
+        ("三天", None, "add 前 or 后."),
+        ("in 3 business days", "future", '"business days" is not understood.'),
+    ],
+)
+def test_a_refusal_asks_for_words_again_and_says_what_they_lack(text, prefer, says):
+    refusal = check(text, "date-time", prefer=prefer).text
+    assert ("in plain words" in refusal, says in refusal, "YYYY" in refusal) == (True, True, False)
+
+
+def test_a_refusal_asks_for_a_layout_where_the_schema_did():
+    schema = {"type": "string", "format": "date", "maxLength": 10}
+    assert "YYYY-MM-DD" in probe.check({"x": schema}, {"x": "10 days"}).text

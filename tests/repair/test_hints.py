@@ -52,6 +52,7 @@ def test_what_a_hint_can_read_is_repaired_once(schema, given, want):
     ("schema", "given"),
     [
         *((DAY, text) for text in ("latest", "", "30d", "0000-00-00", "2027-01-05", "2027-01")),
+        *((DAY, text) for text in ("now-1d", "-7d", "-7days", "now+1M-1d")),
         (DAY, "2027-01-01..2027-01-31"),
         (DAY | {"examples": ["2020-01-01T10:00:00"]}, "2027-01-05T09:30:00"),
         (DAY | {"examples": ["today"]}, "today"),
@@ -73,7 +74,7 @@ def test_any_other_valid_value_goes_out_as_it_came(schema, given):
 
 
 @pytest.mark.parametrize("schema", [DAY, COMPACT, EPOCH])
-@pytest.mark.parametrize("given", ["Friday", "03/04/2027", "next week"])
+@pytest.mark.parametrize("given", ["Friday", "03/04/2027", "next week", "10 days"])
 def test_ambiguous_words_are_refused(schema, given):
     assert read(schema, given) is REFUSED
 

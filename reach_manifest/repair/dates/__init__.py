@@ -8,13 +8,15 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 
-from reach_manifest.core.text import split_camel_case
 from reach_manifest.repair.base import Ambiguous, Candidate, Unreadable
 from reach_manifest.repair.dates.foreign import is_japanese, translations
 from reach_manifest.repair.dates.grammar import (
     DAY_FACTS,
+    LONGEST,
+    SPAN,
     TIME_FACTS,
     Facts,
+    UnknownWords,
     elapsed,
     move,
     one_of,
@@ -22,7 +24,6 @@ from reach_manifest.repair.dates.grammar import (
     read_facts,
 )
 from reach_manifest.repair.dates.resolve import (
-    SHIFTS,
     Calendar,
     Edge,
     find_zone,
@@ -35,24 +36,10 @@ from reach_manifest.repair.dates.resolve import (
 )
 from reach_manifest.repair.dates.words import respell
 
-_LONGEST = 120  # characters; the bound that keeps every pattern quick
 _PADDING = (time(), time(23, 59, 59))  # how a plain day is written as a timestamp, in any zone
 _EPOCH = re.compile(r"(?P<seconds>[12]\d{9})(?:\.(?P<decimals>\d{1,9})|(?P<digits>(?:\d{3}){0,3}))")
 _COMPACT_HOUR = re.compile(r"20\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])")
 
-# What an argument's name says of its place in a period. The first row that has a word of the name
-# decides, so `end_date_from` is a start. `before` and `after` leave the period out.
-_ROLES = (
-    {"before": "before|lt|之前", "after": "after|gt|之后"},
-    {
-        "start": "since|from|min|gte|ge|oldest|earliest",
-        "end": "until|till?|to|through|thru|max|lte|le",
-    },
-    {
-        "start": "start(?:s|ed|ing)?|begin(?:s|ning)?|开始|起始?",
-        "end": "end(?:s|ed|ing)?|stop|finish|deadline|due|expir[a-z]+|latest|newest|截至|结束|止",
-    },
-)
 # The words that a user puts around a date in each role, and that a model passes on.
 _PREPOSITIONS = {
     "start": r"^(?:since|from|starting(?: from)?) |^(?:自从?|从)|(?:以来|开始|起|至今| onwards?)$",
@@ -61,31 +48,33 @@ _PREPOSITIONS = {
 }
 _EDGES: dict[str, Edge] = {"start": "start", "beginning": "start", "初": "start"}
 _EDGES |= {"end": "end", "底": "end", "末": "end"}
-# The facts that a later date in a list may take from an earlier one, as in "March 3rd, 4th".
-_SCOPES = (
-    {"year", "short_year", "year_step"},
-    {"month", "month_step", "digits"},
-    {"week_step"},
-    DAY_FACTS,
-)
-_ANCHORS = frozenset({"day_step", "now", "nearest", "week_step", "month_step", *_SCOPES[0]})
+# What turns a length of time into a date, by `prefer`: in English, and in Chinese.
+_DIRECTIONS = {
+    "future": ('"from now"', "后"),
+    "past": ('"ago"', "前"),
+    None: ('"ago" or "from now"', "前 or 后"),
+}
 
 
 def read_moment(
-    text: str, *, format: str, name: str, now: datetime, prefer: str | None, date_order: str | None
+    text: str,
+    *,
+    format: str,
+    role: str | None,
+    now: datetime,
+    prefer: str | None,
+    date_order: str | None,
 ) -> Candidate:
     """Read text as a `date`, `date-time`, `time` or `duration`, or raise `Unreadable`.
 
-    `now` is in the zone to use. `name` is the argument's, which may mark it as the start or the
-    end of a period.
+    `now` is in the zone to use. `role` is what `ranges.role_of` makes of the argument's name.
     """
-    if len(text) > _LONGEST:
+    if len(text) > LONGEST:
         raise Unreadable("It is too long.")
     if format == "duration":
         return Candidate(read_duration(respell(text)))
     if format == "date-time" and (epoch := _EPOCH.fullmatch(text.strip())):
         return _read_epoch(epoch, now)
-    role = _role(name)
     if text.strip().lower().startswith("since "):
         prefer = prefer or "past"
     calendar = Calendar(now.date(), prefer, date_order)
@@ -97,27 +86,12 @@ def read_moment(
         return moment.as_time() if format == "time" else moment.as_date_time()
 
     try:
-        readings = {each.value: each for each in map(read, _facts(text, role))}
+        readings = {each.value: each for each in map(read, _facts(text, role, prefer))}
     except (ValueError, OverflowError) as error:
         raise Unreadable("It is not on the calendar.") from error
     if len(readings) > 1:
         raise Ambiguous(f"By its language, it could be {' or '.join(readings)}.")
     return readings.popitem()[1]
-
-
-def stand_alone(texts: list[str]) -> bool:
-    """Whether the dates of a list can be read one by one, as "March 3rd" and "4th" cannot."""
-    known = []
-    for text in texts:
-        with suppress(Unreadable):
-            known.append(read_facts(respell(text)) if len(text) <= _LONGEST else {})
-    stated = [scope for scope in _SCOPES if any(scope & facts.keys() for facts in known)]
-    # A date that has its own anchor, such as "tomorrow", needs nothing from the others.
-    return all(
-        all(scope & facts.keys() for scope in stated)
-        for facts in known
-        if _ANCHORS.isdisjoint(facts) and SHIFTS.keys().isdisjoint(facts)
-    )
 
 
 def _read_epoch(epoch: re.Match[str], now: datetime) -> Candidate:
@@ -129,44 +103,50 @@ def _read_epoch(epoch: re.Match[str], now: datetime) -> Candidate:
     return Candidate(text[:-6] + fraction + text[-6:], "a Unix time")
 
 
-def _facts(text: str, role: str | None) -> list[Facts]:
+def _facts(text: str, role: str | None, prefer: str | None) -> list[Facts]:
     """What the text states: once, or once for each meaning that it has in other languages."""
+    unknown = Unreadable()
     try:
         if not is_japanese(text):
-            return [read_facts(re.sub(_PREPOSITIONS.get(role or "", "^$"), "", respell(text)))]
+            return [_own_facts(text, role, prefer)]
     except Unreadable as refusal:
-        if refusal.args:  # the words were known, and they clash
+        if refusal.args and not isinstance(refusal, UnknownWords):  # known words that clash
             raise
+        unknown = refusal
     found = []
     for english in translations(text):
         with suppress(Unreadable):
             found.append(read_facts(respell(english)))
     if not found:
-        raise Unreadable
+        raise unknown
     return found
 
 
-def _role(name: str) -> str | None:
-    """Whether an argument is a `start` or an `end`, or what comes `before` or `after` a date."""
-    words = re.sub(r"[\W_\d]", " ", split_camel_case(name)).lower()
-    for row in _ROLES:
-        roles = [
-            role
-            for role, marks in row.items()
-            if re.search(rf"(?<![a-z])(?:date|time)?(?:{marks})(?:date|time|at)?(?![a-z])", words)
-        ]
-        if roles:
-            return roles[0] if len(roles) == 1 else None
-    return None
+def _own_facts(text: str, role: str | None, prefer: str | None) -> Facts:
+    """What English or Chinese text states."""
+    text = re.sub(_PREPOSITIONS.get(role or "", "^$"), "", respell(text))
+    try:
+        return read_facts(text)
+    except UnknownWords:
+        if not re.fullmatch(rf"(?:for )?{SPAN}", text, re.ASCII):
+            raise
+    english, chinese = _DIRECTIONS[prefer]
+    word = english if text.isascii() else chinese
+    raise Ambiguous(f"It is a length of time. If it counts from the present, add {word}.")
 
 
-def _pin_to_now(facts: Facts, role: str | None) -> Facts:
+def _pin_to_now(facts: Facts, role: str | None, prefer: str | None) -> Facts:
     """Turn "the last 7 days" into its start or its end."""
-    fact, span = one_of(facts, "recent", "coming")
+    fact, span = one_of(facts, "recent", "coming", "within")
     if not fact:
         return facts
     if role not in ("start", "end"):
         raise Ambiguous("It is a period, and one day or time is wanted.")
+    if fact == "within":
+        # For the other bound, the present moment would say nothing of the length.
+        if (role, prefer) not in (("start", "past"), ("end", "future")):
+            raise Ambiguous("It is a period, which could lie before the present or after it.")
+        fact = "recent" if prefer == "past" else "coming"
     span = f"1 {span}" if span.isalpha() else span
     if fact == "recent":
         return {"back": span} if role == "start" else {"now": "now"}
@@ -177,7 +157,7 @@ class _Moment:
     """The facts of one text, to be written as a date, a date-time or a time."""
 
     def __init__(self, facts: Facts, now: datetime, calendar: Calendar, role: str | None) -> None:
-        facts = _pin_to_now(facts, role)
+        facts = _pin_to_now(facts, role, calendar.prefer)
         if "the_day" in facts and DAY_FACTS.isdisjoint(facts):  # "the end of the day"
             facts = facts | {"day_step": "today"}
         self.facts, self.shift = split_shift(facts)
@@ -208,7 +188,7 @@ class _Moment:
 
     def as_date_time(self) -> Candidate:
         if self.time_fact or self.abbreviation or "part" in self.facts or elapsed(self.shift):
-            moment = self._instant() if self.dated else self._lone_time()
+            moment = self._dated_time() if self.dated else self._lone_time()
         elif self.role == "end":
             next_day = datetime.combine(self._day() + timedelta(days=1), time(), self.zone)
             moment = (next_day.astimezone(UTC) - timedelta(seconds=1)).astimezone(self.zone)
@@ -281,13 +261,26 @@ class _Moment:
                 raise Unreadable("Its offset and its time zone do not agree.")
         return (start.astimezone(UTC) + elapsed(self.shift)).astimezone(self.zone)
 
+    def _dated_time(self) -> datetime:
+        """A time on its day. With the future preferred, "Friday 9am" is open on a Friday at ten."""
+        moment = self._instant()
+        is_weekday_alone = DAY_FACTS & self.facts.keys() == {"weekday"} and not self.shift
+        is_open_end = self.role == "end" and self.calendar.prefer == "past"  # it may lie ahead
+        if is_weekday_alone and not is_open_end and not self._is_preferred(moment):
+            other = "next" if self.calendar.prefer == "future" else "last"
+            raise Ambiguous(f"It could be today or {other} week.")
+        return moment
+
     def _lone_time(self) -> datetime:
         """A time with no day is today's, but only when that lies on the preferred side of now."""
         moment = self._instant()
-        side = "past" if moment.timestamp() < self.now.timestamp() else "future"
-        if side != self.calendar.prefer or moment.date() != self.now.date():
+        if not self._is_preferred(moment) or moment.date() != self.now.date():
             raise Ambiguous("It names no day.")
         return moment
+
+    def _is_preferred(self, moment: datetime) -> bool:
+        side = "past" if moment.timestamp() < self.now.timestamp() else "future"
+        return side == self.calendar.prefer
 
     def _write(self, moment: datetime) -> str:
         # RFC 3339 has no seconds in an offset, which zones had before standard time.

@@ -11,6 +11,7 @@ from datetime import date, timedelta
 from fractions import Fraction
 from functools import cache
 
+from reach_manifest.core.text import quoted
 from reach_manifest.repair.base import Ambiguous, Unreadable
 from reach_manifest.repair.dates.words import (
     DAY_PARTS,
@@ -21,6 +22,8 @@ from reach_manifest.repair.dates.words import (
     ZONE_NAMES,
     any_of,
 )
+
+LONGEST = 120  # characters; the bound that keeps every pattern quick
 
 Span = Counter[str]  # whole units, by their plural names
 
@@ -65,6 +68,8 @@ _PHRASES = (
     rf"{_WITHIN}(?:the )?(?:last|past|previous) (?P<recent>{SPAN}|hour)$",
     rf"{_WITHIN}(?:the last|(?:the |this )?past) (?P<recent>{_ONE})$",
     rf"{_WITHIN}(?:the )?(?:next|coming) (?P<coming>{SPAN})$",
+    rf"^within (?P<within>{SPAN})$",
+    rf"^(?P<within>{SPAN})[之以]?内$",
     rf"^(?:(?:最?近|过去)的?(?P<recent>{SPAN})|(?:未来|今后|接下来)的?(?P<coming>{SPAN}))[内里]?$",
     # Quarters, weekends, and periods in digits.
     r"q(?P<quarter>[1-4])",
@@ -151,6 +156,10 @@ _PHRASES = (
 _BOUNDARY = r"(?!(?<=[a-z])[a-z]|(?<=\d)[:.]?\d)"
 
 
+class UnknownWords(Unreadable):
+    """No phrase covers a part of the text, which may be in another language."""
+
+
 def read_facts(text: str) -> Facts:
     """What respelled text states, such as its month and its hour. Every word must be known."""
     facts: Facts = {}
@@ -158,7 +167,7 @@ def read_facts(text: str) -> Facts:
     while position < len(text):
         match = next(filter(None, (phrase.match(text, position) for phrase in _phrases())), None)
         if not match:
-            raise Unreadable
+            raise UnknownWords(f"The part {quoted(text[position:])} is not understood.")
         for fact, value in match.groupdict().items():
             if value is not None and fact != "_":
                 state(facts, fact, value)
