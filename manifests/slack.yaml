@@ -11,7 +11,7 @@ auth: {type: bearer, token: "${SLACK_BOT_TOKEN}"}
 schemas:
   Channel:
     type: string
-    description: The channel's id.
+    description: The channel's id, which a private one needs.
     pattern: ^[CDG][A-Z0-9]{2,}$
     examples: [C07SHOP42]
   Ts: {type: string, pattern: '^[0-9]+\.[0-9]{6}$', examples: ["1799226000.000200"]}
@@ -125,7 +125,7 @@ tools:
     params:
       channel:
         type: string
-        description: A channel's id, or a person's id for a direct message.
+        description: A person's id for a direct message, or a channel's id, which a private one needs.
         pattern: ^[CDGUW][A-Z0-9]{2,}$
         lookup: *by_name
         examples: [C07SHOP42]

@@ -4,6 +4,7 @@ The model's schema lets such a parameter be any text, so repair leaves a name al
 then looks it up, and checks the outcome against the parameter's own schema.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -15,12 +16,15 @@ from reach_manifest.core.jsondata import as_text
 from reach_manifest.core.result import Call, Failure, Repair
 from reach_manifest.core.rows import list_paths, rows_at
 from reach_manifest.core.rules import Lookup
-from reach_manifest.core.text import echo, first_few
+from reach_manifest.core.text import echo, first_few, narrow
 from reach_manifest.core.tool import Param, Tool
 from reach_manifest.runtime.context import NOT_SET_UP, CallContext
 
 _MOST_CANDIDATES = 10
 _MOST_DEPTH = 8
+_PEOPLE = re.compile(
+    "(?i)user|member|people|person|account|assignee|author|contact|owner|reviewer|team|用户|成员"
+)
 
 
 def pending(context: CallContext) -> Iterator[tuple[Param, list[str]]]:
@@ -48,16 +52,9 @@ async def resolve(context: CallContext) -> None:
 def _settle(
     context: CallContext, param: Param, names: list[str], ids: dict[str, list[Any]]
 ) -> None:
-    found = {}
-    for name in names:
-        for id in _matches(param, name, ids):
-            found[name] = id
-            said = f"looked up {_quoted(name)} as {jsondata.dumps(id)}"
-            context.repairs += (
-                Repair(path=param.name, given=name, value=id, message=said, notable=True),
-            )
-    given = context.arguments[param.name]
-    value = expressions.map_strings(given, lambda text: found.get(text, text))
+    """Replace the names in one argument, and check it against the id's own schema."""
+    found = {name: id for name in names if (id := _id_of(param, name, ids)) is not None}
+    value = expressions.map_strings(context.arguments[param.name], lambda t: found.get(t, t))
     try:  # text that is no name may still be read as an id, as "7" is
         exact, repairs = repair.check(
             _exact(context.tool, param), {param.name: value}, context.settings
@@ -65,8 +62,30 @@ def _settle(
     except repair.InvalidArguments as refusal:
         unmatched = [problem.given for problem in refusal.problems if problem.given in names]
         raise (_no_match(param, unmatched[0], ids) if unmatched else refusal) from None
+    for name, id in found.items():
+        said = f"looked up {_quoted(name)} as {jsondata.dumps(id)}"
+        context.repairs += (
+            Repair(path=param.name, given=name, value=id, message=said, notable=True),
+        )
+    context.repairs += tuple(_as_id(param, each, ids) for each in repairs)
     context.checked, context.arguments = (context.checked or {}) | exact, context.arguments | exact
-    context.repairs += repairs
+
+
+def _as_id(param: Param, read: Repair, ids: dict[str, list[Any]]) -> Repair:
+    """Report text that named no row and was read as a number, or refuse it unless it is digits.
+
+    "four" and "2.0" are more likely names that no row has than the ids 4 and 2.
+    """
+    assert param.exact_schema is not None
+    schemas = (param.exact_schema, param.exact_schema.get("items", {}))
+    if not isinstance(read.given, str) or not isinstance(read.value, int | float):
+        return read
+    if any(read.given in schema.get("aliases", ()) for schema in schemas):
+        return read
+    if not re.fullmatch("#?[0-9]+", narrow(read.given)):
+        raise _no_match(param, read.given, ids)
+    said = f"nothing is named {_quoted(read.given)}, so it was taken as an id"
+    return replace(read, message=said, notable=True)
 
 
 def _quoted(name: str) -> str:
@@ -86,6 +105,7 @@ def _exact(tool: Tool, param: Param) -> Tool:
 
 
 async def _rows(context: CallContext, rule: Lookup) -> list[Any]:
+    """The rows of every page of the lookup's call."""
     depth, outer = 0, context
     while outer.parent:
         depth, outer = depth + 1, outer.parent
@@ -122,10 +142,12 @@ def _ids_by_name(rows: list[Any], rule: Lookup) -> dict[str, list[Any]]:
     return ids
 
 
-def _matches(param: Param, name: str, ids: dict[str, list[Any]]) -> list[Any]:
-    """The one id that a name stands for, or none. Raises if it could be several."""
-    # People write a channel, a label or a user with a sign before it.
-    names = repair.match_names(name, ids) or repair.match_names(name.lstrip("#@"), ids)
+def _id_of(param: Param, name: str, ids: dict[str, list[Any]]) -> Any:
+    """The one id that a name stands for, or None. Raises if it could be several."""
+    assert param.lookup
+    # People write #general and @mei, but a message for @mei must not go to the channel #mei.
+    signs = "#@" if _PEOPLE.search(f"{param.name} {param.lookup.call}") else "#"
+    names = repair.match_names(name, ids) or repair.match_names(name.lstrip(signs), ids)
     found = {jsondata.dumps(id): (each, id) for each in names for id in ids[each]}
     if len(found) > 1:
         shown = first_few(
@@ -133,7 +155,7 @@ def _matches(param: Param, name: str, ids: dict[str, list[Any]]) -> list[Any]:
         )
         message = f"{param.name}: {_quoted(name)} could be any of {shown}."
         raise Failure("invalid_arguments", message, "Give the id, or ask the user which is meant.")
-    return [id for _, id in found.values()]
+    return next((id for _, id in found.values()), None)
 
 
 def _no_match(param: Param, name: str, ids: dict[str, list[Any]]) -> Failure:

@@ -58,6 +58,19 @@ def test_a_name_becomes_its_id(api, load, given, sent, requests):
     assert bool(result.repairs) == isinstance(given, str)
 
 
+def test_the_model_is_told_when_digits_named_nothing(load):
+    result = load(INTEGER, approve=True).call("tag", {"label": "2028"})
+    assert 'nothing is named "2028", so it was taken as an id' in result.text
+
+
+def test_an_at_sign_is_for_people_and_an_alias_needs_no_row(api, load):
+    people = tools({"type": "integer", "aliases": {"nobody": 0}})
+    people["tag"]["params"]["assignee"] = people["tag"]["params"].pop("label")
+    for given, sent in (("@bug", 1), ("nobody", 0)):
+        assert load(people, approve=True).call("tag", {"assignee": given}).ok
+        assert api.seen[-1].json == {"assignee": sent}
+
+
 def test_names_and_ids_mix_in_a_list(api, load):
     box = load(tools({"type": "array", "items": {"type": "integer"}}), approve=True)
     assert 'looked up "bug" as 1' in box.call("tag", {"label": ["bug", 4, "7"]}).text
@@ -65,7 +78,13 @@ def test_names_and_ids_mix_in_a_list(api, load):
 
 
 @pytest.mark.parametrize(
-    ("given", "said"), [("twin", "any of 4 (twin)"), ("bugs", 'The names are "bug"'), (0, "wanted")]
+    ("given", "said"),
+    [
+        ("twin", "any of 4 (twin)"),
+        ("bugs", 'The names are "bug"'),
+        *((name, "nothing is named") for name in ("four", "三", "2.0", "@bug")),
+        (0, "wanted"),
+    ],
 )
 def test_none_or_several_is_a_refusal_with_the_candidates(api, load, given, said):
     result = load(INTEGER, approve=True).call("tag", {"label": given})
