@@ -172,7 +172,7 @@ def range_faults(
     slots = {
         name: Slot(form, (*slot.path, name), slot.context)
         for name, value in given.items()
-        if isinstance(value, str | int) and (form := _date_form(slot.shape.field(name)))
+        if isinstance(value, str | int) and (form := date_form(slot.shape.field(name)))
     }
     changed = {name for name in slots if given[name] != repaired[name]}
     if len(slots) < 2 or not changed:
@@ -198,7 +198,7 @@ def range_faults(
         yield closing, f"{fault} Give both in full."
 
 
-def _date_form(shape: Shape) -> Shape | None:
+def date_form(shape: Shape) -> Shape | None:
     """The shape, or that of its union's forms, which is a date or a date-time."""
     forms = (shape, *shape.branches)
     return next((f for f in forms if time_format(f.keywords) in ("date", "date-time")), None)

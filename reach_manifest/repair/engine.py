@@ -17,6 +17,7 @@ from reach_manifest.repair.candidates import (
     Slot,
     are_entangled,
     candidates,
+    date_form,
     hinted,
     range_faults,
 )
@@ -33,6 +34,7 @@ ProblemKind = Literal[
     "missing",
     "not_in_enum",
     "wrong_format",
+    "wrong_date",
     "wrong_type",
     "out_of_bounds",  # any other keyword, such as `maximum` or `maxItems`
     "ambiguous",
@@ -206,6 +208,8 @@ class Repairer:
                 shown += f" (length {len(value):,})"
             reasons = list(dict.fromkeys(filter(None, [*reasons, *self._advice(value, shape)])))
         text = " ".join([f"got {shown}; wanted {self._wanted(shape)}.", *reasons])
+        if isinstance(value, str) and date_form(shape):
+            kind = "wrong_date"
         problem = Problem(path, kind or _kind(value, shape), text, given, len(shape.options) == 1)
         return Attempt(value, [], [problem], reasons)
 

@@ -238,3 +238,41 @@ def test_advice_comes_from_refusals_and_the_calls_that_followed(load, cli, tmp_p
     assert edits[-2:] == [{"tags": ["zebra"]}, {"tags": ["tickets"]}]
     assert "Also known as status" in printed
     assert "hunter2" not in printed + (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("calls", "edits"),
+    [
+        # A default that filled the gap, or a call about something else, shows nothing.
+        ([{"n": 1, "state": "resolved"}, {"n": 1}], [{"state": {"aliases": {"resolved": "…"}}}]),
+        (
+            [{"n": 1, "state": "done"}, {"n": 2, "state": "open"}, '{"n": 1, "state": "closed"}'],
+            [{"state": {"aliases": {"done": "closed"}}}],
+        ),
+        (
+            [{"n": 1, "kinds": ["task", "defect"]}, {"n": 1, "kinds": ["task", "bug"]}],
+            [{"kinds": {"aliases": {"defect": "bug"}}}],
+        ),
+        ([{}, {"n": 1}, {}, {"n": 2}], [{"n": {"description": "…"}}]),
+        ([{}, {"n": 1}, {}, {"n": 1}], [{"n": {"default": 1}}]),
+        ([{"id": 1}, {"n": 1}], [{"n": {"description": "… Also known as id."}}]),
+        ([{"n": 1, "day": "Monday"}, {"n": 1, "day": "2027-01-04"}], [{"day": {"prefer": "past"}}]),
+        ([{"n": 1, "day": "soon"}, {"n": 1, "day": "2027-01-07"}], [{"day": {"description": "…"}}]),
+    ],
+)
+def test_advice_says_only_what_the_retries_show(load, cli, tmp_path, calls, edits):
+    params = {
+        "n": {"type": "integer"},
+        "state": {"enum": ["open", "closed"], "default": "open"},
+        "kinds": {"type": "array", "items": {"enum": ["bug", "task"]}, "optional": True},
+        "day": {"type": "string", "format": "date", "optional": True},
+    }
+    box = load({"issues": {"http": "GET /", "params": params}}, audit=tmp_path / "log")
+    for arguments in calls:
+        box.call("issues", arguments)
+    advice = json.loads(cli("audit", tmp_path / "log", "--advise", "--json").stdout)
+    assert [each["edit"]["issues"]["params"] for each in advice] == edits
+    [(name, keywords)] = edits[0].items()
+    if "…" not in str(keywords):  # with the edit, the first call works
+        edited = params | {name: params[name] | keywords}
+        assert load({"issues": {"http": "GET /", "params": edited}}).check("issues", calls[0]).ok

@@ -132,7 +132,7 @@ def test_a_refusal_holds_its_problems_as_data():
         repair.check(toolbox(params).tools["find_orders"], given, Settings())
     assert [(p.path, p.kind, p.given) for p in raised.value.problems] == [
         (("state",), "not_in_enum", "live"),
-        (("day",), "wrong_format", "soon"),
+        (("day",), "wrong_date", "soon"),
         (("rush",), "wrong_type", 7),
         (("size",), "out_of_bounds", 6),
         (("pin",), "wrong_format", "[hidden]"),
