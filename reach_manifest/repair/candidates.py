@@ -286,12 +286,12 @@ def _is_id(name: str) -> bool:
 
 def _may_be_several(text: str, slot: Slot) -> bool:
     """Whether the commas of a number could separate ids, as in 101,102."""
-    if re.search("[0-9]，[0-9]", text):
-        return True
     if _is_id(slot.name):
         return bool(_THOUSANDS_COMMA.search(narrow(text)))
-    # An id may go by any name, such as `customer`.
     is_amount = "unit" in slot.shape.keywords or not _AMOUNT_WORDS.isdisjoint(words(slot.name))
+    if re.search("[0-9]，[0-9]", text):  # Chinese lists with this comma, and seldom groups with it
+        return not is_amount or isinstance(slot.path[-1], int)
+    # An id may go by any name, such as `customer`.
     is_whole = "number" not in slot.shape.types
     return is_whole and not is_amount and bool(_EVEN_GROUPS.fullmatch(narrow(text)))
 

@@ -94,10 +94,12 @@ def test_two_ids_never_become_a_third(name):
     assert read({"type": "integer"}, "101，102") is REFUSED
 
 
-@pytest.mark.parametrize(("name", "given"), [("max_price", "125,500"), ("customer", "125,000")])
+@pytest.mark.parametrize(
+    ("name", "given"), [("max_price", "125,500"), ("amount", "12，345"), ("customer", "125,000")]
+)
 def test_a_comma_marks_thousands_in_an_amount_or_before_a_zero(name, given):
     result = check({name: {"type": "integer"}}, {name: given})
-    assert result.arguments == {name: int(given.replace(",", ""))}
+    assert result.arguments == {name: int("".join(filter(str.isdigit, given)))}
 
 
 def test_a_dot_never_shrinks_an_amount():
