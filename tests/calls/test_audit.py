@@ -276,3 +276,11 @@ def test_advice_says_only_what_the_retries_show(load, cli, tmp_path, calls, edit
     if "…" not in str(keywords):  # with the edit, the first call works
         edited = params | {name: params[name] | keywords}
         assert load({"issues": {"http": "GET /", "params": edited}}).check("issues", calls[0]).ok
+
+
+def test_advice_names_a_tool_as_its_manifest_does(load, cli, tmp_path):
+    box = load(TOOLS, {"prefix": "shop"}, audit=tmp_path / "log")
+    for name, n in (("shop_get", "many"), ("fetch", 1), ("shop_get", 1)):
+        box.call(name, {"n": n})
+    advice = json.loads(cli("audit", tmp_path / "log", "--advise", "--json").stdout)
+    assert [[*each["edit"]] for each in advice] == [["get"], ["get"]]

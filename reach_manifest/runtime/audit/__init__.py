@@ -91,6 +91,8 @@ def _record(context: CallContext, outcome: str, result: Result | None = None) ->
         }
         if isinstance(context.failure, InvalidArguments):
             contents["problems"] = [_problem(problem) for problem in context.failure.problems]
+    if tool and tool.service.prefix:  # `--advise` needs the tool's name in its manifest
+        contents["prefix"] = tool.service.prefix
     return {
         "version": FORMAT_VERSION,
         "id": context.id,
