@@ -11,7 +11,7 @@ from reach_manifest.core.schema import ASSERTIONS, map_children, ref_name, types
 from reach_manifest.core.text import squashed, words
 from reach_manifest.core.tool import Http, Schema, Tool
 from reach_manifest.schema.describe import describe, join, literal
-from reach_manifest.schema.formats import time_format
+from reach_manifest.schema.formats import takes_words, time_format
 
 _KEPT = ASSERTIONS | {"default", "contentEncoding", "contentMediaType"}
 # Generators write the limits of a machine's number types as if they were the API's.
@@ -44,8 +44,6 @@ _SAMPLE_WORDS = {
 }
 _EXACT = {"date": "date", "date-time": "timestamp"}
 _IN_ISO = "ISO 8601 is accepted."
-# Under these, a model that keeps to its schema could not write words.
-_FIXES_THE_TEXT = frozenset({"enum", "const", "pattern", "minLength", "maxLength"})
 # A sentence that says no more than "This is a timestamp in ISO 8601 format: `YYYY-MM-DD`."
 _ONLY_A_LAYOUT = re.compile(
     r"(?:^|(?<=\.)\s+)(?=[^.]{0,80}(?:iso.?8601|rfc.?3339|yyyy))"
@@ -137,7 +135,7 @@ class Pruner:
         """The schema with no `format` that would bar a value we take, and what to say instead."""
         is_hint = schema.get("inferred") and schema.get("format") != "password"
         form = time_format(schema) or ""
-        is_free_date = form in _EXACT and _FIXES_THE_TEXT.isdisjoint(schema)
+        is_free_date = takes_words(schema)
         if not (is_hint or (is_free_date and self.audience.knows_zone)):
             return schema, ""
         schema = _without(schema, "format")
