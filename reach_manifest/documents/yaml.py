@@ -5,6 +5,7 @@ aliases expand to. Writing gives text that reads the same under YAML 1.1.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -181,13 +182,18 @@ class YamlIndex:
 
 def manifest_text(data: dict[str, Any], comments: Mapping[DataPath, str] = {}) -> str:
     """A manifest as YAML. Each comment goes above the line on which its path starts."""
+    by_block: defaultdict[DataPath, dict[DataPath, str]] = defaultdict(dict)
+    for path, comment in comments.items():
+        by_block[path[:2] if path[0] in _SPACED else ()][path] = comment
     head = {key: value for key, value in data.items() if key not in _SPACED}
-    blocks = [_dump(head, levels_open=1)]
+    blocks = [_commented(_dump(head, levels_open=1), by_block[()])]
     for key in _SPACED:
-        entries = [_dump({key: {n: e}}, levels_open=3) for n, e in data.get(key, {}).items()]
+        entries = [
+            _commented(_dump({key: {name: entry}}, levels_open=3), by_block[key, name])
+            for name, entry in data.get(key, {}).items()
+        ]
         blocks += entries[:1] + [entry.partition("\n")[2] for entry in entries[1:]]
-    text = "\n".join(blocks)
-    return _commented(text, comments) if comments else text
+    return "\n".join(blocks)
 
 
 def flow_text(data: dict[str, Any]) -> str:
@@ -196,6 +202,8 @@ def flow_text(data: dict[str, Any]) -> str:
 
 
 def _commented(text: str, comments: Mapping[DataPath, str]) -> str:
+    if not comments:
+        return text
     index, lines = YamlIndex(text.encode()), text.split("\n")
     above: dict[int, dict[str, None]] = {}
     for path, comment in comments.items():

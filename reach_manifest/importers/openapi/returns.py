@@ -42,6 +42,7 @@ class Outlines:
     def __init__(self, document: Document, limits: Limits) -> None:
         self._limits = limits
         self._document = replace(document, data=None) if document.text else document
+        self._by_schema: dict[str, str] = {}  # many operations return the same
 
     def of(self, route: str) -> str:
         """The outline of the first successful JSON response, or "" if there is none."""
@@ -51,7 +52,10 @@ class Outlines:
             return source.follow(node, ())[0]
 
         for content in _json_contents(source, mapping(responses.get(route))):
-            if outline := _outline(content.get("schema"), follow):
+            key = repr(schema := content.get("schema"))
+            if key not in self._by_schema:
+                self._by_schema[key] = _outline(schema, follow)
+            if outline := self._by_schema[key]:
                 return outline
             examples = map(follow, mapping(content.get("examples")).values())
             values = [content.get("example"), *(example.get("value") for example in examples)]
@@ -145,7 +149,7 @@ class _Writer:
     def _object(self, schema: Node, depth: int, nesting: int) -> str:
         if not depth:
             return "{…}"
-        fields = []
+        fields, length = [], 0
         for name, field in schema["properties"].items():
             if is_true(mapping(field).get("writeOnly")):
                 continue
@@ -155,6 +159,9 @@ class _Writer:
             value = self._value(field, depth - 1, nesting)
             is_shown = self._with_types or value[0] in "[{"
             fields.append(f"{label}: {value}" if is_shown else label)
+            length += len(fields[-1])
+            if length > _MOST_CHARS and self._with_types:  # a plainer attempt will follow
+                raise _TooLong
         if others := mapping(schema.get("additionalProperties")):
             fields.append(f"*: {self._value(others, depth - 1, nesting)}")
         return f"{{{', '.join(fields) or '…'}}}"
