@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
-from itertools import chain, compress
+from itertools import chain
 from math import inf, isfinite
 from pathlib import PurePath
 from typing import Any, Literal, Self
@@ -113,15 +113,15 @@ _IS_DICT, _IS_LIST = dict.__instancecheck__, list.__instancecheck__
 
 
 def fields_named(data: object, is_wanted: Callable[[str], object]) -> dict[str, list[Any]]:
-    """The values, at any depth, of each name that is wanted. No Python code runs for the others."""
+    """The values, at any depth, of each name that is wanted."""
     found: dict[str, list[Any]] = {}
     level: list[Any] = [data]
     while level:
         records, lists = [*filter(_IS_DICT, level)], filter(_IS_LIST, level)
         for name in filter(is_wanted, set().union(*records)):
             found.setdefault(name, []).extend([each[name] for each in records if name in each])
-        values = [*chain.from_iterable(chain(map(dict.values, records), lists))]
-        level = [*compress(values, map(_CONTAINERS.__contains__, map(type, values)))]
+        groups = chain(map(dict.values, records), lists)
+        level = [value for group in groups for value in group if type(value) in _CONTAINERS]
     return found
 
 
