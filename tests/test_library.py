@@ -164,6 +164,13 @@ def test_slacks_history_has_an_end_whenever_it_has_a_start(shipped, api, argumen
     assert api.seen[0].target.count("latest=") <= 1
 
 
+def test_slack_takes_a_channels_name(shipped, api):
+    channels = [{"id": "C01", "name": "shop-ops"}, {"id": "C02", "name": "shop"}]
+    api.answer({"ok": True, "channels": channels}, {"ok": True, "messages": []})
+    assert shipped("slack").call("slack_read_channel", {"channel": "#shop"}).ok
+    assert api.seen[1].query["channel"] == "C02"
+
+
 @pytest.mark.parametrize("code", [99991663, 99991668])
 def test_feishu_logs_in_again_and_keeps_text_whole(shipped, api, code):
     api.answer(
