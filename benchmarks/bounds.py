@@ -10,7 +10,7 @@ from benchmarks import api
 from benchmarks.workbench import Row, Workbench
 
 _MEMORY_CAP, _CPU_CAP = 4 * 2**30, 60
-_DOCUMENT = '{"openapi":"3.1.0","paths":{"/":{"get":{}}},"x-filler":%s}'
+_DOCUMENT = '{"openapi":"3.1.0","paths":{"/":{"get":{}}},"tags":%s}'
 
 
 def _nested(levels: int) -> str:

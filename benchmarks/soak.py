@@ -53,7 +53,7 @@ def rows(bench: Workbench) -> Iterator[Row]:
     yield "Calls that ended in a `Result`", f"{outcomes.total():,} of {CALLS:,}, in {seconds:.0f} s"
     yield "Outcomes", ", ".join(f"{count:,} {kind}" for kind, count in outcomes.most_common())
     yield "Final audit records", f"{records:,}"
-    yield "Changes applied once, and more than once", f"{applied['1']:,} and {twice}"
+    yield "Writes applied once, and more than once", f"{applied['1']:,} and {twice}"
     yield "Memory after each fifth, MB", ", ".join(f"{memory:.0f}" for memory, _ in samples)
     yield "Open files after each fifth", ", ".join(str(files) for _, files in samples)
     assert (records, twice) == (CALLS, 0)
