@@ -48,7 +48,7 @@ class Node(pydantic.BaseModel):
 
 @pytest.fixture
 def box(load):
-    return load({"calc": {"builtin": "calculate"}}, approve=True)
+    return load({"calc": {"builtin": "calculate"}}, approve=True).bind(timezone="UTC")
 
 
 @pytest.fixture(params=["call", "acall"])
