@@ -8,6 +8,7 @@ import logging
 import os
 import threading
 import time
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
@@ -288,6 +289,8 @@ class RedisStore(Store):
             )
         except ValueError:
             raise StoreError("The store must be a URL such as redis://HOST:6379/0.") from None
+        # Left to the garbage collector, a socket may go before the connection that would close it.
+        weakref.finalize(self, self.client.close)
 
     def ping(self) -> None:
         with self.translating_errors():
