@@ -261,7 +261,7 @@ class FileStore(Store):
             if not path.exists():
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 path.touch(mode=0o600)
-            with closing(sqlite3.connect(path, _FILE_LOCK_SECONDS)) as file, file:
+            with closing(sqlite3.connect(path, timeout=_FILE_LOCK_SECONDS)) as file, file:
                 file.execute("PRAGMA secure_delete = ON")
                 file.execute("BEGIN IMMEDIATE")
                 file.execute("CREATE TABLE IF NOT EXISTS entries (key PRIMARY KEY, value, expires)")

@@ -99,7 +99,7 @@ def test_a_cancelled_call_does_not_lose_the_new_token(provider, source):
 
     async def cancel_then_call():
         call = asyncio.create_task(box.acall("t"))
-        while not provider.issued:
+        while not (provider.issued or call.done()):
             await asyncio.sleep(0.01)
         call.cancel()
         return await box.acall("t")
