@@ -95,7 +95,7 @@ def test_several_calls_keep_their_order(box, text):
         'find_films("Oslo", "today")',
         "<function=find_films><parameter=town>Os",
         "[]",
-        pytest.param("find_films(town=" + "[" * 50_000 + "]" * 50_000 + ")", id="deep"),
+        pytest.param("find_films(town=" + "[" * 10**6 + "]" * 10**6 + ")", id="deep"),
         pytest.param('{"' + '\\"' * 50_000, id="endless"),
     ],
 )
