@@ -273,6 +273,14 @@ def test_rows_of_a_chosen_page_are_placed_in_the_whole_list(api, load, page, fir
     assert said in load({"t": tool}).call("t", {"page": page}).text
 
 
+def test_page_1_is_not_taken_for_the_start_of_pages_that_were_inferred(api, load):
+    api.answer(lambda seen: ROWS[:15][int(seen.query["page"]) * 10 :][:10])  # they count from 0
+    rule = {"param": "page", "next": "{{ args.page + 1 if data | length == 10 }}", "inferred": True}
+    tool = {"http": "GET /", "params": {"page": INTEGER}, "paginate": rule}
+    text = load({"t": tool}).call("t", {"page": 1}).text
+    assert "rows 1 to 5, counted from the given `page`" in text
+
+
 def test_skipping_past_the_end_tells_how_many_rows_there_are(api, load):
     api.answer(by_link)
     tool = {"http": "GET /", "paginate": {"next": "link"}}

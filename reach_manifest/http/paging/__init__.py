@@ -275,6 +275,10 @@ class Pager:
             return None
         if param.name in self._context.arguments:
             return self._context.arguments[param.name]
+        return self._start_of(param)
+
+    def _start_of(self, param: Param) -> Any:
+        """The value of a paging parameter at which the list starts, as stated or as is safest."""
         if "server_default" in param.schema:
             return param.schema["server_default"]
         if "string" in types(param.schema) and role_of(param.wire) not in _POSITIONS:
@@ -330,8 +334,10 @@ class Pager:
             if name == SKIP_ROWS:
                 continue
             param = self._context.tool.params[name]
-            is_place = name == self._rule.param or role_of(param.wire) in (*_POSITIONS, "cursor")
-            if is_place and not _is_first_page(param, value):
+            if (role := role_of(param.wire)) in _POSITIONS:
+                if str(value) not in ("0", str(self._start_of(param))):
+                    return name
+            elif role == "cursor" or name == self._rule.param:
                 return name
         return None
 
@@ -349,13 +355,6 @@ def _rows_of(answer: Answer, path: Path, *, is_first: bool) -> list[Any] | None:
         return None
     more = more_rows(data, path, {})
     return [] if not is_first or is_bare(data) or more.is_last or more.sign else None
-
-
-def _is_first_page(param: Param, value: Any) -> bool:
-    """Whether a value, such as `page=1` or `offset=0`, only spells out where the list starts."""
-    usual = int(role_of(param.wire) == "page")
-    first = param.schema.get("server_default", param.schema.get("minimum", usual))
-    return role_of(param.wire) in _POSITIONS and str(value) in ("0", str(first))
 
 
 def _is_position(name: str, value: Any, rows: list[Any]) -> bool:
