@@ -79,9 +79,7 @@ class Logins:
     ) -> None:
         self.context = context
         self.is_dry_run = send is None
-        self.unset: dict[
-            str, None
-        ] = {}  # the variables for want of which a credential was not sent
+        self.unset: dict[str, None] = {}  # the empty variables of credentials that were not sent
         self._base_url, self._headers_for, self._send = base_url, headers_for, send
         self._fetched: set[str] = set()
         self._refused: frozenset[str] = frozenset()

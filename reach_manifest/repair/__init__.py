@@ -21,8 +21,7 @@ from reach_manifest.repair.engine import MOST_PROBLEMS, Problem, Repairer
 from reach_manifest.repair.loose_json import read_json
 from reach_manifest.repair.units import is_unit
 from reach_manifest.schema.describe import HIDDEN, listed
-from reach_manifest.schema.formats import time_format
-from reach_manifest.schema.prune import Audience
+from reach_manifest.schema.formats import knows_zone, time_format
 from reach_manifest.schema.shape import Shape
 from reach_manifest.schema.validate import bounded, pattern_problem
 
@@ -111,7 +110,7 @@ def check(
                 limits=limits,
                 date_order=tool.service.date_order,
                 is_read=tool.effect == "read",
-                knows_zone=Audience.of(tool, settings, frozenset()).knows_zone,
+                knows_zone=knows_zone(tool, settings),
                 wire_names=inputs.wire_names,
                 wire_formats=inputs.wire_formats,
             )

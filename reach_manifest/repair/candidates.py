@@ -14,7 +14,7 @@ from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.text import fold, narrow, squashed, words
 from reach_manifest.repair.base import Ambiguous, Candidate, Unreadable, as_arguments
 from reach_manifest.repair.loose_json import read_json
-from reach_manifest.schema.formats import in_wire_format, is_in_wire_format, time_format
+from reach_manifest.schema.formats import in_wire_format, is_date, is_in_wire_format, time_format
 from reach_manifest.schema.shape import Shape
 
 _LONGEST_WORD = 500
@@ -158,7 +158,7 @@ def match_names(text: str, names: Collection[str]) -> list[str]:
 def are_entangled(items: list[Any], shape: Shape) -> bool:
     """Whether a list has dates that lean on one another, as "March 3rd" and "4th" do."""
     texts = [item for item in items if isinstance(item, str)]
-    if len(texts) < 2 or time_format(shape.item(0).keywords) not in ("date", "date-time"):
+    if len(texts) < 2 or not is_date(shape.item(0).keywords):
         return False
     from reach_manifest.repair.dates.ranges import stand_alone
 
@@ -201,7 +201,7 @@ def range_faults(
 def date_form(shape: Shape) -> Shape | None:
     """The shape, or that of its union's forms, which is a date or a date-time."""
     forms = (shape, *shape.branches)
-    return next((f for f in forms if time_format(f.keywords) in ("date", "date-time")), None)
+    return next((form for form in forms if is_date(form.keywords)), None)
 
 
 def _is_api_spelling(text: str, shape: Shape) -> bool:
@@ -213,7 +213,7 @@ def _is_api_spelling(text: str, shape: Shape) -> bool:
     # The layout is not known for sure, so the model's may well be the right one.
     if keywords.get("inferred") == "words" and re.fullmatch(r"[0-9][0-9 :./,+TZ-]*", text):
         return True
-    if time_format(keywords) in ("date", "date-time") and _DATE_MATH.fullmatch(text):
+    if is_date(keywords) and _DATE_MATH.fullmatch(text):
         return True
     if "wire_format" in keywords:
         return is_in_wire_format(text, keywords["wire_format"])

@@ -22,7 +22,7 @@ from reach_manifest.repair.candidates import (
     range_faults,
 )
 from reach_manifest.schema.describe import HIDDEN, listed, quoted, wanted
-from reach_manifest.schema.formats import time_format
+from reach_manifest.schema.formats import is_date, time_format
 from reach_manifest.schema.shape import Shape
 
 MOST_ATTEMPTS = 10_000
@@ -221,7 +221,7 @@ class Repairer:
             advice += [f"Did you mean {quoted(close[0])}?"] if len(close) == 1 else []
         if shape.branches and shape.overlaps(value):
             advice.append("It fits several of the alternatives, and must fit only one.")
-        if self._context and time_format(shape.keywords) in ("date", "date-time"):
+        if self._context and is_date(shape.keywords):
             now = self._context.clock.now()
             advice.append(f"Today is {now:%A %Y-%m-%d} in {now.tzinfo}.")
         return advice

@@ -4,9 +4,9 @@ import re
 from datetime import UTC, date, datetime, time
 from typing import Any
 
-from reach_manifest.core.config import Clock
+from reach_manifest.core.config import Clock, Settings
 from reach_manifest.core.text import strftime
-from reach_manifest.core.tool import Schema
+from reach_manifest.core.tool import Schema, Tool
 
 TIME_FORMATS = ("date", "date-time", "time", "duration")
 # Under these, a model that keeps to its schema could not write words.
@@ -28,9 +28,19 @@ def time_format(schema: Schema) -> str | None:
     return "time" if has_time else None
 
 
+def is_date(schema: Schema) -> bool:
+    """Whether a schema takes a date, with or without a time."""
+    return time_format(schema) in ("date", "date-time")
+
+
 def takes_words(schema: Schema) -> bool:
     """Whether a schema is for a date that a model may be asked to give in words."""
-    return time_format(schema) in ("date", "date-time") and _FIXES_THE_TEXT.isdisjoint(schema)
+    return is_date(schema) and _FIXES_THE_TEXT.isdisjoint(schema)
+
+
+def knows_zone(tool: Tool, settings: Settings) -> bool:
+    """Whether the user's time zone is known: declared, bound, or that of their own machine."""
+    return bool(settings.timezone or tool.service.timezone) or not settings.serves_others
 
 
 def is_in_wire_format(text: str, wire_format: str) -> bool:

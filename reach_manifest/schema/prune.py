@@ -11,7 +11,7 @@ from reach_manifest.core.schema import ASSERTIONS, map_children, ref_name, types
 from reach_manifest.core.text import squashed, words
 from reach_manifest.core.tool import Http, Schema, Tool
 from reach_manifest.schema.describe import describe, join, literal
-from reach_manifest.schema.formats import takes_words, time_format
+from reach_manifest.schema.formats import knows_zone, takes_words, time_format
 
 _KEPT = ASSERTIONS | {"default", "contentEncoding", "contentMediaType"}
 # Generators write the limits of a machine's number types as if they were the API's.
@@ -67,9 +67,7 @@ class Audience(NamedTuple):
 
     @classmethod
     def of(cls, tool: Tool, settings: Settings, restates: frozenset[str]) -> Self:
-        is_named_zone = bool(settings.timezone or tool.service.timezone)
-        knows_zone = is_named_zone or not settings.serves_others
-        return cls(restates, _is_update(tool), knows_zone)
+        return cls(restates, _is_update(tool), knows_zone(tool, settings))
 
 
 @dataclass(slots=True)
