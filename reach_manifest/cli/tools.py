@@ -301,8 +301,8 @@ def _record(
     options: dict[str, Any],
 ) -> "tuple[Result, str | None]":
     from reach_manifest.authoring.examples import record
+    from reach_manifest.toolbox import runtime_of
 
-    audit = None if options["audit"] == "off" else options["audit"]
     return record(
         source,
         tool,
@@ -310,7 +310,7 @@ def _record(
         settings=box.settings,
         base_url=options["base_url"],
         infer=options["infer"],
-        audit=audit,
+        runtime=runtime_of(box),
         approval=approval,
     )
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from reach_manifest.core.lazy import lazy
@@ -59,6 +60,13 @@ class Runtime:
         from reach_manifest.runtime.tokens import Tokens
 
         return Tokens()
+
+    def through(self, transport: Any) -> "Runtime":
+        """The same audit log and stores, for requests that go through another transport."""
+        other = copy(self)
+        other._transport = transport
+        vars(other).pop("network", None)
+        return other
 
     def close(self) -> None:
         """Close idle connections."""

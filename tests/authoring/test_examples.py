@@ -237,6 +237,15 @@ def test_a_recorded_example_passes_and_holds_no_secret(cli, write, api, monkeypa
     assert cli("test", write({"set_a": tool | pasted}, auth=auth)).stderr == "1 passed.\n"
 
 
+def test_recording_keeps_answers_out_of_the_audit_log_when_asked(cli, write, api, tmp_path):
+    api.answer({"salary": "ninety"})
+    log, path = tmp_path / "log", write({"get_a": {"http": "GET /a"}})
+    done = cli("call", path, "get_a", "--record", "--no-audit-results", "--audit", log)
+    assert "ninety" in done.stdout
+    assert "get_a" in log.read_text()
+    assert "ninety" not in log.read_text()
+
+
 def test_recording_a_change_needs_approval(cli, write, api):
     done = cli("call", write({"set_a": {"http": "POST /a"}}), "set_a", "--record")
     assert (done.exit_code, done.stdout, api.seen) == (1, "", [])

@@ -19,7 +19,7 @@ from reach_manifest.core.secrets import (
 from reach_manifest.core.tool import Builtin, Http, Tool
 from reach_manifest.documents.yaml import manifest_text
 from reach_manifest.manifest import Source
-from reach_manifest.runtime import AuditSink
+from reach_manifest.runtime import Runtime
 from reach_manifest.runtime.approval import Approval
 
 _ROWS_KEPT = 3
@@ -35,13 +35,13 @@ def record(
     settings: Settings,
     base_url: str | None = None,
     infer: bool = True,
-    audit: AuditSink = None,
+    runtime: Runtime | None = None,
     approval: Approval | None = None,
 ) -> tuple[Result, str | None]:
     """The call's result, and its example as YAML; None if the call got no answer to write down."""
     _, tools = load([source], base_url, offline=False, infer=infer)
     bare = tools | {name: _bare(tools[name])}
-    run = Runner(real_server, audit).run(bare, settings, name, arguments, approval)
+    run = Runner(real_server, runtime).run(bare, settings, name, arguments, approval)
     if not (run.result.ok or (tools[name].route and _was_answered(run))):
         return run.result, None
     # As `test` will see it, which is without `--base-url`.

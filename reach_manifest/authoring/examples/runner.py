@@ -26,7 +26,7 @@ from reach_manifest.core.secrets import values_under
 from reach_manifest.core.tool import Function, Http, Script, Steps, Tool
 from reach_manifest.expressions import VARIABLE, map_strings
 from reach_manifest.manifest import Manifest, Source
-from reach_manifest.runtime import AuditSink, Runtime
+from reach_manifest.runtime import Runtime
 from reach_manifest.runtime.approval import Approval
 from reach_manifest.runtime.index import ToolIndex
 from reach_manifest.transport import Network, Request, as_response
@@ -47,9 +47,9 @@ class Run:
 class Runner:
     """Calls any of the tools, hidden ones too. Its requests go to `server`."""
 
-    def __init__(self, server: Server, audit: AuditSink = None) -> None:
+    def __init__(self, server: Server, runtime: Runtime | None = None) -> None:
         self._server = server
-        self._runtime = Runtime(audit=audit, transport=httpx.MockTransport(self._tap))
+        self._runtime = (runtime or Runtime()).through(httpx.MockTransport(self._tap))
         self._exchanges: list[tuple[httpx.Request, httpx.Response]] = []
 
     def run(
