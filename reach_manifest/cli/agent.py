@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from reach_manifest.cli.common import (
-    F,
+    all_of,
     calling_options,
     load_toolbox,
     name_values,
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from reach_manifest.authoring.evaluate import Score, Trial
 
 
-_OPTIONS = (
+model_options = all_of(
     click.option("-m", "--model", metavar="NAME", help="The model. The default is $REACH_MODEL."),
     click.option(
         "--model-url", metavar="URL", help="Its server, such as http://localhost:11434/v1."
@@ -51,12 +51,6 @@ _OPTIONS = (
 )
 WHERE = ("model", "model_url", "protocol", "key_variable")  # saved with a conversation
 _MOST_DETAIL_CHARS = 300
-
-
-def model_options(command: F) -> F:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def take_model_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -166,12 +160,11 @@ def _own_file(source: str, base_url: str | None, *, again: bool) -> Path:
     Each source and server has its own folder, so that a change is never resumed on another.
     """
     from datetime import UTC, datetime
-    from hashlib import sha256
 
-    from reach_manifest.core.store import state_folder
+    from reach_manifest.core.store import digest, state_folder
 
     place = source if "://" in source else str(Path(source).resolve())
-    name = sha256(ascii((place, base_url)).encode()).hexdigest()[:16]
+    name = digest(place, base_url)[:16]
     folder = state_folder() / "conversations" / name
     if not again:
         return folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}.json"

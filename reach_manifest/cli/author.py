@@ -15,6 +15,7 @@ import click
 
 from reach_manifest.cli.common import (
     base_url_option,
+    context_option,
     load_toolbox,
     name_values,
     plain,
@@ -277,9 +278,7 @@ def validate_command(
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...", type=click.Path())
 @click.option("--live", is_flag=True, help="Run the read-only examples against the API.")
 @source_options
-@click.option(
-    "--context", multiple=True, metavar="NAME=VALUE", help="A value for {{ context.NAME }}."
-)
+@context_option
 @click.option("--no-sandbox", is_flag=True, help="Run `python` tools unconfined.")
 def test_command(
     sources: tuple[str, ...], context: tuple[str, ...], no_sandbox: bool, **options: Any

@@ -124,7 +124,7 @@ class Commands(click.Group):
             ctx.exit(1)
 
 
-def _all_of(*options: Callable[[F], F]) -> Callable[[F], F]:
+def all_of(*options: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -136,7 +136,7 @@ def _all_of(*options: Callable[[F], F]) -> Callable[[F], F]:
 base_url_option = click.option(
     "--base-url", metavar="URL", help="Use this server in place of the source's."
 )
-selection_options = _all_of(
+selection_options = all_of(
     click.option(
         "--include",
         multiple=True,
@@ -146,7 +146,7 @@ selection_options = _all_of(
     click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave these tools out."),
 )
 # Pass what these give straight on to `load_toolbox`.
-source_options = _all_of(
+source_options = all_of(
     base_url_option,
     selection_options,
     click.option(
@@ -172,7 +172,7 @@ access_option = click.option(
     metavar="FILE",
     help="Who gets which tools. A client that no rule matches gets none.",
 )
-search_options = _all_of(
+search_options = all_of(
     click.option(
         "--embed-url",
         envvar="REACH_EMBED_URL",
@@ -183,7 +183,7 @@ search_options = _all_of(
         "--embed-model", envvar="REACH_EMBED_MODEL", metavar="NAME", help="Its embedding model."
     ),
 )
-calling_options = _all_of(
+calling_options = all_of(
     click.option(
         "--files", type=click.Path(file_okay=False), help="The folder for uploads and downloads."
     ),

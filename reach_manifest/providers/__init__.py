@@ -6,13 +6,13 @@ To add a provider, write its `Dialect` in a module of its own and name it in `DI
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from hashlib import sha256
 from math import ceil
 
 from reach_manifest.core.config import Settings
 from reach_manifest.core.diagnostics import Diagnostic, did_you_mean
 from reach_manifest.core.jsondata import as_text, to_builtins
 from reach_manifest.core.result import Call, Result
+from reach_manifest.core.store import digest
 from reach_manifest.core.text import clip
 from reach_manifest.core.tool import Tool
 from reach_manifest.providers import anthropic, bedrock, gemini, mcp, openai
@@ -172,4 +172,4 @@ def _refuse_foreign(reply: object, dialect: str) -> None:
 
 def _invent_id(position: int, call: Call | Result) -> str:
     """Nine alphanumerics suit every provider, and reading a reply again gives the same ones."""
-    return sha256(ascii((position, call.tool, call.arguments)).encode()).hexdigest()[:9]
+    return digest(position, call.tool, call.arguments)[:9]
