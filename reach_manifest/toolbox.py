@@ -33,7 +33,7 @@ from reach_manifest.core.config import (
 from reach_manifest.core.diagnostics import Diagnostic, raise_errors
 from reach_manifest.core.forking import wait_for_imports_at_fork
 from reach_manifest.core.result import Call, Failure, Result
-from reach_manifest.core.tool import Tool
+from reach_manifest.core.tool import Steps, Tool
 from reach_manifest.manifest.selection import log_unused_patterns
 from reach_manifest.runtime import AuditSink, Runtime
 from reach_manifest.runtime.index import ToolIndex
@@ -45,6 +45,7 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 Box = TypeVar("Box", bound="Toolbox")
+View = TypeVar("View", bound="Toolset")
 Arguments = Mapping[str, Any] | str | None
 Patterns = str | Sequence[str] | None
 Mode = Literal["perform", "check", "prepare", "preview"]  # how far a call goes
@@ -64,7 +65,7 @@ class Toolset(ABC):
         """The tools that a model is offered, by name."""
 
     @abstractmethod
-    def bind(self, *, approve: Approve) -> Self:
+    def bind(self, *, approve: Approve = _KEEP, exclude: Sequence[str] = ()) -> Self:
         """A view with other settings."""
 
     @property
@@ -339,6 +340,19 @@ def with_settings(box: Box, **changes: Any) -> Box:
     view = copy(box)
     view._settings = replace(box._settings, **changes)
     return view
+
+
+def without_broken_chains(view: View) -> View:
+    """A view without the chains that lack a step in it, and so would stop half way."""
+    while broken := _chains_that_lack_a_step(view):
+        view = view.bind(exclude=broken)
+    return view
+
+
+def _chains_that_lack_a_step(toolset: Toolset) -> list[str]:
+    tools = {tool.name: tool.action for tool in every_tool(toolset)}
+    chains = ((name, action) for name, action in tools.items() if isinstance(action, Steps))
+    return [name for name, chain in chains if any(step.tool not in tools for step in chain.steps)]
 
 
 def contexts(toolset: Toolset, driver: "Driver") -> "Iterator[CallContext]":

@@ -129,8 +129,10 @@ def list_command(
         raise click.UsageError("--access goes with --as or --group.")
     if access:
         from reach_manifest.manifest.access import read_access, rule_for
+        from reach_manifest.toolbox import without_broken_chains
 
-        box = box.bind(**rule_for(read_access(access), client, groups).view)
+        rule = rule_for(read_access(access), client, groups)
+        box = without_broken_chains(box.bind(**rule.view))
     query = " ".join(words)
     if query in box.tools:
         tools = [box.tools[query]]

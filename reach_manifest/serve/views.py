@@ -15,11 +15,11 @@ from reach_manifest.core.drivers import AWAITING
 from reach_manifest.core.rules import Login, OAuth2
 from reach_manifest.core.secrets import Secret
 from reach_manifest.core.store import digest
-from reach_manifest.core.tool import Http, Steps
+from reach_manifest.core.tool import Http
 from reach_manifest.expressions import is_template
 from reach_manifest.manifest.access import AccessRule, Patterns, rule_for
 from reach_manifest.serve.auth import SetupError, identity_of
-from reach_manifest.toolbox import Toolbox, every_tool
+from reach_manifest.toolbox import Toolbox, every_tool, without_broken_chains
 
 PerClient = Callable[[Caller | None], Mapping[str, Any] | Awaitable[Mapping[str, Any]]]
 
@@ -76,9 +76,7 @@ class Views:
     ) -> Catalog:
         allowed = self.catalog.bind(**rule.view) if rule else self.catalog
         view = allowed.bind(include=include, exclude=exclude, read_only=read_only)
-        while broken := _chains_that_lack_a_step(view.box):  # they would stop half way
-            view = view.bind(exclude=broken)
-        return view
+        return without_broken_chains(view)
 
     def _sent_context(self, request: Request) -> dict[str, Secret]:
         return {
@@ -86,12 +84,6 @@ class Views:
             for name, header in self._context_headers.items()
             if (value := request.headers.get(header)) and name not in self.catalog.settings.context
         }
-
-
-def _chains_that_lack_a_step(box: Toolbox) -> list[str]:
-    tools = {tool.name: tool.action for tool in every_tool(box)}
-    chains = ((name, action) for name, action in tools.items() if isinstance(action, Steps))
-    return [name for name, chain in chains if any(step.tool not in tools for step in chain.steps)]
 
 
 def _hashable(patterns: str | Sequence[str] | None) -> Patterns:

@@ -132,6 +132,14 @@ def test_list_shows_a_persons_view(cli, shop_file, tmp_path):
     assert [line.split()[0] for line in listed.splitlines()[1:]] == ["get_wages"]
 
 
+def test_list_leaves_out_a_chain_as_the_server_does(cli, shop_file, tmp_path):
+    tools = SHOP | {"both": {"steps": {"a": {"call": "add_order"}, "b": {"call": "drop_order"}}}}
+    rule = {"client": "bot", "include": ["both", "get_order"], "exclude": "DELETE"}
+    (access := tmp_path / "access.yaml").write_text(json.dumps([rule]))
+    listed = cli("list", shop_file(tools=tools), "--access", access, "--as", "bot").stdout
+    assert [line.split()[0] for line in listed.splitlines()[1:]] == ["get_order"]
+
+
 async def test_a_clients_header_is_a_secret_of_its_own_and_nothing_stands_in_for_it(api, load):
     api.answer(lambda seen: {"saw": seen.headers["x-shop"]})
     box = load(SHOP, {"headers": {"X-Shop": "{{ context.mine }} {{ context.ours }}"}})
