@@ -12,11 +12,10 @@ from reach_manifest.core.text import echo
 from reach_manifest.importers.request import (
     Pair,
     Sample,
-    is_credential,
     is_http_url,
-    looks_random,
     part_type,
     query_pairs,
+    split_query,
 )
 
 NAME = "--curl"  # in place of a file's, in diagnostics
@@ -62,8 +61,7 @@ def read_command(command: str) -> Sample:
     url, _, query = urls[0].partition("#")[0].partition("?")
     if not is_http_url(url) or " " in url:
         raise _refusal("The URL must start with http:// or https://, and hold no space.")
-    flags = list(filter(_is_flag, query.split("&")))
-    pairs = [pair for pair in query_pairs(query) if pair.name not in flags]
+    pairs, flags = split_query(query)
     sample = Sample(method="GET", url=url, query=pairs, flags=flags)
     sample.query += query_pairs("&".join(map(_url_encoded, given("url-query"))))
     _add_headers(sample, options)
@@ -166,12 +164,6 @@ def _add_headers(sample: Sample, options: list[tuple[str, str]]) -> None:
         elif option == "user":  # in `-u KEY:`, the password is empty
             sample.auth.append({"type": "basic"} | ({"password": ""} if value[-1:] == ":" else {}))
             sample.secrets += re.sub(r"^\{\{\w+\}\}:", "", value).split(":", 1)  # $USER is no key
-
-
-def _is_flag(word: str) -> bool:
-    """A word such as the `uploads` of `POST /file?uploads` picks the operation."""
-    is_word = re.fullmatch(r"[A-Za-z][\w.-]*", word, re.ASCII)
-    return bool(is_word) and not (looks_random(word) or is_credential(word))
 
 
 def _data(option: str, value: str) -> str:

@@ -12,7 +12,14 @@ from reach_manifest.core.media import FORM, JSON, MULTIPART
 from reach_manifest.documents import Document
 from reach_manifest.expressions import escape
 from reach_manifest.importers import Conversion, Node, Options, listed, mapping, text
-from reach_manifest.importers.request import Pair, Sample, is_http_url, part_type, query_pairs
+from reach_manifest.importers.request import (
+    Pair,
+    Sample,
+    is_flag,
+    is_http_url,
+    part_type,
+    split_query,
+)
 from reach_manifest.importers.samples import Samples
 
 _LANGUAGES = {"json": JSON, "xml": "application/xml", "html": "text/html"}
@@ -65,7 +72,7 @@ def _requests(
 def _sample(item: Node, at: DataPath) -> Sample | None:
     request = item.get("request")
     request = {"url": request} if isinstance(request, str) else mapping(request)
-    url, query = _url(request.get("url"))
+    url, query, flags = _url(request.get("url"))
     method = text(request.get("method")).strip().upper() or "GET"
     if not (is_http_url(url) and re.fullmatch("[A-Z]+", method)):
         return None
@@ -77,6 +84,7 @@ def _sample(item: Node, at: DataPath) -> Sample | None:
         description=_description(request) or _description(item),
         path_values=_pairs(mapping(request.get("url")).get("variable")),
         query=query,
+        flags=flags,
         headers=_pairs(request.get("header")),
     )
     # Postman keeps the body of a GET that was copied from a POST, and does not send it.
@@ -87,8 +95,8 @@ def _sample(item: Node, at: DataPath) -> Sample | None:
     return sample
 
 
-def _url(url: Any) -> tuple[str, list[Pair]]:
-    """A URL without its query, and the query. It may be given as text, in parts, or both ways."""
+def _url(url: Any) -> tuple[str, list[Pair], list[str]]:
+    """A URL's address, its query's pairs and its flags. It may be text, parts, or both."""
     parts = mapping(url)
     raw = (text(url) or text(parts.get("raw"))).strip()
     if not raw and (host := _joined(parts.get("host"), ".")):
@@ -97,9 +105,15 @@ def _url(url: Any) -> tuple[str, list[Pair]]:
         raw = f"{scheme}{host}{port}/{_joined(parts.get('path'), '/').lstrip('/')}"
     address, _, query = raw.partition("#")[0].partition("?")
     if "query" not in parts:
-        return address, query_pairs(query)
-    pairs = _pairs(parts["query"])
-    return address, [p._replace(name=unquote(p.name), value=unquote(p.value)) for p in pairs]
+        return address, *split_query(query)
+    pairs, flags = [], []
+    for entry in map(mapping, listed(parts["query"])):
+        [pair] = _pairs([entry])
+        if entry.get("value") is None and not pair.is_off and is_flag(pair.name):
+            flags.append(pair.name)  # Postman sends it without a `=`
+        else:
+            pairs.append(pair._replace(name=unquote(pair.name), value=unquote(pair.value)))
+    return address, pairs, flags
 
 
 def _add_body(sample: Sample, body: Node) -> None:

@@ -199,6 +199,18 @@ def query_pairs(query: str) -> list[Pair]:
     return [Pair(*pair) for pair in parse_qsl(query, keep_blank_values=True)]
 
 
+def split_query(query: str) -> tuple[list[Pair], list[str]]:
+    """A query's pairs, and apart from them its flags."""
+    flags = list(filter(is_flag, query.split("&")))
+    return [pair for pair in query_pairs(query) if pair.name not in flags], flags
+
+
+def is_flag(word: str) -> bool:
+    """A word such as the `uploads` of `POST /file?uploads` picks the operation."""
+    is_word = re.fullmatch(r"[A-Za-z][\w.-]*", word, re.ASCII)
+    return bool(is_word) and not (looks_random(word) or is_credential(word))
+
+
 def tool_of(sample: Sample, path: str, values: Values, warn: Warn) -> tuple[Node, dict[str, str]]:
     """The tool's entry, without its server and credentials. `path` follows the server.
 

@@ -37,6 +37,14 @@ def raw(text):
     return {"mode": "raw", "raw": text, "options": {"raw": {"language": "json"}}}
 
 
+@pytest.mark.parametrize("parts", [{}, {"query": pairs(cors=None)}])
+def test_a_bare_word_of_a_collections_query_is_always_sent(api, parts):
+    url = {"raw": f"{api.url}/bucket?cors"} | parts
+    box = Toolbox.load(collection(request("Drop rules", "DELETE", url)), approve=True)
+    assert box.call("drop_rules", {}).ok
+    assert api.seen[0].target == "/bucket?cors"
+
+
 def test_a_collection_loads_with_its_variables_filled_in(api):
     url = {
         "raw": "{{base}}/{{version}}/mills/{{millId}}/sacks/:id?since=2020-01-31",
