@@ -1,5 +1,6 @@
 """Link the tools that call other tools: through `steps`, `wait` or a `lookup`."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -11,6 +12,7 @@ from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.tool import (
     EFFECTS,
     Http,
+    Param,
     Step,
     Steps,
     Tool,
@@ -83,13 +85,25 @@ def _with_lookups(manifest: Manifest, key: str, tools: dict[str, Tool]) -> Tool:
         path = ("tools", key, "params", param.name, "lookup")
         call = _called_read(manifest, path, param.lookup.call, tools)
         lookups.append(replace(param, lookup=structs.replace(param.lookup, call=call)))
-    # One that reads another's id, as a list reads its board's, comes after it.
-    lookups.sort(
-        key=lambda param: sum(f"args.{other.name}" in str(param.lookup) for other in tool.lookups)
-    )
-    return replace(
-        tool, lookups=tuple(lookups), params={**tool.params} | {p.name: p for p in lookups}
-    )
+    params = {**tool.params} | {param.name: param for param in lookups}
+    return replace(tool, lookups=_in_order(lookups), params=params)
+
+
+def _in_order(lookups: list[Param]) -> tuple[Param, ...]:
+    """One that reads another's id, as a list reads its board's, comes after it."""
+    by_name = {param.name: param for param in lookups}
+    needs = {
+        name: [other for other in by_name if other != name and _reads(param, other)]
+        for name, param in by_name.items()
+    }
+    try:
+        return tuple(by_name[name] for name in TopologicalSorter(needs).static_order())
+    except CycleError:  # one of them must then be given as an id
+        return tuple(lookups)
+
+
+def _reads(param: Param, argument: str) -> bool:
+    return bool(re.search(rf"\bargs\.{re.escape(argument)}\b", str(param.lookup)))
 
 
 def _called(manifest: Manifest, path: DataPath, name: str, tools: dict[str, Tool]) -> Tool | None:

@@ -120,3 +120,16 @@ def test_the_schema_invites_a_name_and_a_check_sends_nothing(api, load):
 def test_a_lookup_must_be_a_read(load):
     with pytest.raises(ManifestError, match="must be a read"):
         load(tools({"type": "integer"}, approval="required"))
+
+
+def test_each_lookup_waits_for_the_ids_that_it_reads(api, load):
+    def looked_up(within):
+        args = {"in": f"{{{{ args.{within} }}}}"} if within else {}
+        return {"type": "integer", "lookup": {"call": "find", "args": args}}
+
+    api.answer(lambda seen: [{"id": int(seen.query.get("in", 0)) + 1, "name": "a"}])
+    params = {"card": looked_up("list"), "list": looked_up("board"), "board": looked_up(None)}
+    find = {"http": "GET /", "params": {"in": {"type": "integer", "optional": True}}}
+    box = load({"find": find, "get": {"http": "GET /{board}/{list}/{card}", "params": params}})
+    assert box.call("get", dict.fromkeys(params, "a")).ok
+    assert api.seen[-1].path == "/1/2/3"
