@@ -28,6 +28,7 @@ from reach_manifest.schema.validate import bounded, pattern_problem
 __all__ = [
     "InvalidArguments",
     "Problem",
+    "accepts",
     "check",
     "find_tool",
     "is_unit",
@@ -124,6 +125,13 @@ def check(
         dates = _default_dates(inputs, fit.value, repairer)
     checked = fit.value | {date.path: date.value for date in dates}
     return checked, (*repairs, *fit.repairs, *dates)
+
+
+def accepts(tool: Tool, name: str, text: str, settings: Settings, *, as_item: bool) -> bool:
+    """Whether text is valid as it stands for a parameter, or for an item of that list."""
+    shape = _inputs(tool, settings).shape.field(name)
+    with bounded():
+        return (shape.item(0) if as_item else shape).accepts(text)
 
 
 def problems(value: object, schema: Schema, shared: Mapping[str, Schema]) -> list[str]:

@@ -7,6 +7,7 @@ then looks it up, and checks the outcome against the parameter's own schema.
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from reach_manifest import expressions, repair
@@ -29,14 +30,17 @@ _PEOPLE = re.compile(
 
 def pending(context: CallContext) -> Iterator[tuple[Param, list[str]]]:
     """Each parameter that was given names, with those names. A valid value is none."""
-    shared = context.tool.service.schemas
     for param in context.tool.lookups:
-        assert param.exact_schema is not None
         given = context.arguments.get(param.name)
-        is_list = isinstance(given, list)
-        schema = param.exact_schema.get("items", {}) if is_list else param.exact_schema
         items: list[Any] = given if isinstance(given, list) else [given]
-        if names := [i for i in items if isinstance(i, str) and repair.problems(i, schema, shared)]:
+        is_id = partial(
+            repair.accepts,
+            _exact(context.tool, param),
+            param.name,
+            settings=context.settings,
+            as_item=isinstance(given, list),
+        )
+        if names := [item for item in items if isinstance(item, str) and not is_id(item)]:
             yield param, names
 
 
@@ -117,7 +121,7 @@ async def _rows(context: CallContext, rule: Lookup) -> list[Any]:
     if error := result.error:
         message = f"Nothing was done, because a name could not be looked up. {error.message}"
         raise Failure(
-            error.kind, message, f"Give the id in its place, if you know it. {error.hint}"
+            error.kind, message, f"Give the id in its place, if you know it. If not: {error.hint}"
         )
     paths = list_paths(result.data)
     if child.answer and child.answer.rows and child.answer.rows.path in paths:

@@ -133,3 +133,12 @@ def test_each_lookup_waits_for_the_ids_that_it_reads(api, load):
     box = load({"find": find, "get": {"http": "GET /{board}/{list}/{card}", "params": params}})
     assert box.call("get", dict.fromkeys(params, "a")).ok
     assert api.seen[-1].path == "/1/2/3"
+
+
+def test_a_name_is_told_from_an_id_by_the_programs_own_format(api, load):
+    api.answer([{"id": "SKU-1", "name": "Blue mug"}], {})
+    sku = {"type": "string", "format": "sku", "lookup": {"call": "skus"}}
+    tools = {"skus": {"http": "GET /skus"}, "stock": {"http": "GET /", "params": {"sku": sku}}}
+    box = load(tools, formats={"sku": lambda text: text if text.startswith("SKU-") else None})
+    assert box.call("stock", {"sku": "Blue mug"}).ok
+    assert api.seen[-1].query == {"sku": "SKU-1"}
