@@ -205,14 +205,16 @@ def _is_meant_as_manifest(data: Any) -> bool:
 
 
 def _apply_selection(manifest: Manifest) -> None:
-    """Keep the tools that the manifest's `include` and `exclude` pick, and those a chain calls."""
+    """Keep the tools that the manifest's `include` and `exclude` pick, and those they call."""
     data = manifest.data
     if not (data.get("include") or data.get("exclude")):
         return
     selection = Selection(data.get("include") or None, data.get("exclude"))
     entries = data.get("tools", {})
     written = manifest.document.data.get("tools") or () if manifest.linked else ()
-    called = {step["call"] for tool in entries.values() for step in tool.get("steps", {}).values()}
+    called = {
+        name for tool in (data.get("defaults", {}), *entries.values()) for name in _calls(tool)
+    }
     kept = {}
     for name, tool in entries.items():
         labels = Labels.of_entry(name, tool)
@@ -224,6 +226,13 @@ def _apply_selection(manifest: Manifest) -> None:
         manifest.report(
             (key, index), "unused-pattern", f"`{pattern}` matches no tool.", severity="warning"
         )
+
+
+def _calls(tool: Mapping[str, Any]) -> list[str]:
+    """The tools that an entry calls: in its steps, to wait, and to look names up."""
+    lookups = (param.get("lookup", {}) for param in tool.get("params", {}).values())
+    callers = (*tool.get("steps", {}).values(), tool.get("wait", {}), *lookups)
+    return [caller["call"] for caller in callers if "call" in caller]
 
 
 def _check_clashes(manifests: Sequence[Manifest]) -> None:

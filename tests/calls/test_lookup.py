@@ -142,3 +142,9 @@ def test_a_name_is_told_from_an_id_by_the_programs_own_format(api, load):
     box = load(tools, formats={"sku": lambda text: text if text.startswith("SKU-") else None})
     assert box.call("stock", {"sku": "Blue mug"}).ok
     assert api.seen[-1].query == {"sku": "SKU-1"}
+
+
+def test_a_manifests_include_keeps_the_tool_that_a_lookup_calls(api, load):
+    box = load(tools({"type": "integer"}, hidden=False), {"include": ["tag"]}, approve=True)
+    assert list(box.tools) == ["tag"]
+    assert box.call("tag", {"label": "bug"}).arguments == {"label": 1}
