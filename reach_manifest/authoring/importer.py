@@ -258,7 +258,7 @@ def _schemas_of(tools: dict[str, Entry], conversion: Conversion) -> dict[str, En
 def _add_outlines(tools: dict[str, Entry], document: Document) -> None:
     from reach_manifest.importers.openapi.returns import Outlines
 
-    outlines = Outlines(document, document.limits)
+    outlines = Outlines(replace(document, text=b""), document.limits)  # so it is not parsed again
     for tool in tools.values() if document.is_openapi else ():
         if outline := outlines.of(tool["http"]):
             tool["returns"] = outline

@@ -19,7 +19,6 @@ from reach_manifest.repair.candidates import RepairContext, match_names
 from reach_manifest.repair.codes import CODE_FORMATS
 from reach_manifest.repair.engine import MOST_PROBLEMS, Problem, Repairer
 from reach_manifest.repair.loose_json import read_json
-from reach_manifest.repair.units import is_unit
 from reach_manifest.schema.describe import HIDDEN, listed
 from reach_manifest.schema.formats import knows_zone, time_format
 from reach_manifest.schema.shape import Shape
@@ -31,7 +30,6 @@ __all__ = [
     "accepts",
     "check",
     "find_tool",
-    "is_unit",
     "match_names",
     "pattern_problem",
     "problems",

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from reach_manifest import documents, repair
+from reach_manifest import documents
 from reach_manifest.authoring.lint import RULES, lint, reference
 from reach_manifest.authoring.lint.rules.values import EVERYDAY_UNITS
+from reach_manifest.repair.units import is_unit
 
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "reach_manifest"
@@ -37,7 +38,7 @@ def test_the_reference_page_is_current():
 
 
 def test_the_units_that_skip_pint_are_units():
-    assert [unit for unit in EVERYDAY_UNITS if not repair.is_unit(unit)] == []
+    assert [unit for unit in EVERYDAY_UNITS if not is_unit(unit)] == []
 
 
 @pytest.mark.parametrize(

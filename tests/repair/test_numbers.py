@@ -3,7 +3,7 @@ import random
 import pytest
 
 from reach_manifest.core import jsondata
-from reach_manifest.repair import is_unit
+from reach_manifest.repair.units import is_unit
 from tests.repair.probe import REFUSED, check, read, toolbox
 
 NUMBER = {"type": "number"}

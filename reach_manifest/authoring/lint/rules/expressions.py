@@ -31,7 +31,7 @@ class Slot:
 
     @property
     def analysis(self) -> Analysis:
-        return _analysed(self.text, tuple(self.names))
+        return _analysed(self.text, tuple(self.names), ())
 
     def tests(self, field: str) -> bool:
         """Whether it asks if a field is there, which is allowed of one that is missing."""

@@ -14,6 +14,7 @@ from reach_manifest.core.jsondata import DataPath
 from reach_manifest.core.result import Failure
 from reach_manifest.core.tool import Schema, Steps, Tool
 from reach_manifest.expressions import is_template
+from reach_manifest.repair.units import is_unit
 
 # Known to be units, which spares most manifests the third of a second that Pint takes to start.
 EVERYDAY_UNITS = """
@@ -220,7 +221,7 @@ def unsplit_enum(subject: Subject) -> Iterator[Finding]:
 def unknown_unit(subject: Subject) -> Iterator[Finding]:
     """A `unit` is not one that Pint knows, a currency code, or a coin such as `cent`."""
     for path, node in subject.nodes:
-        if (unit := node.get("unit", "m")) not in EVERYDAY_UNITS and not repair.is_unit(unit):
+        if (unit := node.get("unit", "m")) not in EVERYDAY_UNITS and not is_unit(unit):
             likely = _MEANT_UNITS.get(unit.lower()) or unit
             advice = did_you_mean(likely, [*EVERYDAY_UNITS, "CNY", "USD", "EUR"])
             advice = advice or " Name one such as kg, km/h or CNY, or say it in the description."
