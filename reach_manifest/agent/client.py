@@ -19,6 +19,7 @@ from reach_manifest.agent.run import Emit, Event
 from reach_manifest.catalog import Catalog
 from reach_manifest.core import jsondata
 from reach_manifest.core.drivers import Driver, Job
+from reach_manifest.core.headers import should_retry
 from reach_manifest.core.result import Failure
 from reach_manifest.core.text import clip
 from reach_manifest.core.tool import Tool
@@ -303,8 +304,8 @@ def _refusal(
     if status in (400, 422) and (named := [name for name in optional if name in body]):
         return _FieldRefused(named[0])
     transient = (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in body
-    if (verdict := response.headers.get("x-should-retry")) in ("true", "false"):
-        transient = verdict == "true"
+    if (verdict := should_retry(response.headers)) is not None:
+        transient = verdict
     return ModelError(message, transient=transient, wait=wait)
 
 
