@@ -78,7 +78,7 @@ class _Chain:
         message = f"The step {step.name} {ending}.{so_far}\n{failure.message}"
         changed = {earlier.name: self.data[earlier.name] for earlier in done if earlier.changes}
         if not changed:
-            return Failure(failure.kind, message, failure.hint if failure.has_own_hint else "")
+            return Failure(failure.kind, message, failure.hint)
         hint = (
             f"Do not call {self._context.tool.name} again: that would repeat {', '.join(changed)}."
         )

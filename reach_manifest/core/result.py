@@ -50,8 +50,12 @@ class Failure(Exception):
         self.kind = kind
         self.message = message
         self.hint = hint or NEXT_STEPS[kind]
-        self.has_own_hint = bool(hint)
         self.data = data
+
+    @property
+    def has_own_hint(self) -> bool:
+        """Whether the hint says anything but what is usual for its kind."""
+        return self.hint != NEXT_STEPS[self.kind]
 
     def __str__(self) -> str:
         return f"Error ({self.kind}): {self.message}\n{self.hint}"

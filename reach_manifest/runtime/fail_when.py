@@ -35,7 +35,7 @@ def declared_failure(
             raise
         base = by_status or Failure("rejected", "The API reported a failure.")
         kind = rule.kind or base.kind
-        usual_hint = base.hint if kind == base.kind and base.has_own_hint else ""
+        usual_hint = base.hint if kind == base.kind else ""
         hint = _text(context, rule.hint, scope) or usual_hint
         message = _text(context, rule.message, scope) or base.message
         return (Failure if by_status else DeclaredFailure)(kind, message, hint, data=answer.data)
