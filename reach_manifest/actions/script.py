@@ -164,7 +164,7 @@ async def relay(
 
     headers = {k.lower(): v for k, v in fetch.headers.items() if k.lower() not in _NOT_RELAYED}
     for name, value in headers.items():
-        context.secrets.add_if_credential(name, value)
+        context.secrets.add_if_credential(name, value, context.tool.service)
     try:
         if not is_allowed_host(fetch.url, context.tool.allow.hosts):
             message = f"{origin_of(fetch.url)} is not among the tool's `allow.hosts`"
@@ -235,7 +235,7 @@ def _job(context: CallContext, scratch: str) -> wire.Job:
     assert isinstance(tool.action, Script)
     environment = {name: os.environ[name] for name in tool.allow.env if name in os.environ}
     for name, value in environment.items():
-        context.secrets.add_if_named(name, value)
+        context.secrets.add_if_named(name, value, tool.service)
     return wire.Job(
         folder=str(tool.service.folder),
         module=tool.action.module,

@@ -224,7 +224,7 @@ class Exchange:
             sent = reply.request
             for name, value in (*sent.headers.items(), *sent.url.params.items()):
                 if value not in request.url:  # what the signer added, and not an argument
-                    context.secrets.add_if_credential(name, value)
+                    context.secrets.add_if_credential(name, value, context.tool.service)
         return reply
 
     async def _send_login(self, request: Request, deadline: float) -> Answer:

@@ -153,6 +153,15 @@ def test_sees_only_the_declared_variables(script, monkeypatch):
     assert box.call("run").data == {"SHOP_TOKEN": "***", "REGION": "value-of-REGION"}
 
 
+def test_a_variable_that_the_manifest_declares_secret_is_masked(folder, monkeypatch):
+    monkeypatch.setenv("SHOP_WORD", "open-sesame")
+    (folder / "job.py").write_text("import os\ndef run(): return dict(os.environ)")
+    tool = {"python": "job:run", "effect": "read", "allow": {"env": ["SHOP_WORD"]}}
+    manifest = {"reach": 1, "name": "test", "secret": ["SHOP_WORD"], "tools": {"run": tool}}
+    (folder / "tools.json").write_text(jsondata.dumps(manifest))
+    assert Toolbox.load(folder / "tools.json").call("run").data == {"SHOP_WORD": "***"}
+
+
 def test_reaches_only_the_allowed_folders(attempt, folder, tmp_path):
     (folder / "docs").mkdir()
     for path in (folder / "docs" / "a.txt", folder / ".env", tmp_path / "outside.txt"):
@@ -339,3 +348,20 @@ def test_loading_and_compiling_run_no_code(script, folder, cli):
         assert cli(*command, folder / "tools.json").exit_code == 0
     assert not (folder / "ran").exists()
     assert "reach_tools.job" not in sys.modules
+
+
+def test_a_chain_that_has_written_does_not_pass_on_the_usual_advice_to_call_again(api, tmp_path):
+    (tmp_path / "job.py").write_text(
+        "from reach_manifest import Failure\n"
+        "def run(): raise Failure('invalid_arguments', 'Bad address.')"
+    )
+    tools = {
+        "make": {"http": "POST /"},
+        "check": {"python": "job:run", "effect": "read"},
+        "both": {"steps": {"a": {"call": "make"}, "b": {"call": "check"}}},
+    }
+    manifest = {"reach": 1, "name": "test", "base_url": api.url, "tools": tools}
+    (path := tmp_path / "tools.json").write_text(jsondata.dumps(manifest))
+    error = Toolbox.load(path, approve=True).call("both").error
+    assert "Bad address." in error.message
+    assert error.hint.startswith("Do not call both again")
